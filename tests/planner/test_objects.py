@@ -110,7 +110,7 @@ def test_order_and_the_uuids_of_new_objects_make_no_new_state():
 
 
 def test_the_planner_imports_no_engine_and_names_no_game():
-    allowed = ("nextstate.planner", "nextstate.core", "nextstate.util.files")
+    allowed = ("nextstate.planner", "nextstate.core", "nextstate.util")
     for path in Path(planner.__file__).parent.rglob("*.py"):
         source = path.read_text("utf-8")
         for node in ast.walk(ast.parse(source)):

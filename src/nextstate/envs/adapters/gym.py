@@ -130,17 +130,18 @@ class Gym(Environment):
 
     def _step(self, command: Json, seed: int) -> Step:
         driver = self._driver
-        driver.inner.np_random = rng = numpy.random.default_rng(seed)
-        unused = rng.bit_generator.state if driver.may_have_chance else None
+        if driver.may_have_chance:
+            driver.inner.np_random = rng = numpy.random.default_rng(seed)
+            unused = rng.bit_generator.state
         with _seeded_globals(seed) if driver.may_use_globals else nullcontext():
             observation, reward, terminated, truncated = driver.step(command)
             if driver.may_use_globals and _globals_were_used():
                 note_draw()
-        if unused and rng.bit_generator.state != unused:
+        if driver.may_have_chance and rng.bit_generator.state != unused:
             note_draw()
         whole = int(reward) if float(reward).is_integer() else float(reward)
-        after = Step(self._driver.read(observation), whole, bool(terminated or truncated))
-        if after.done and self._driver.wins(after):
+        after = Step(driver.read(observation), whole, bool(terminated or truncated))
+        if after.done and driver.wins(after):
             ending = encode(after.state), after.reward
             if terminated:
                 self._truncations.discard(ending)

@@ -10,7 +10,7 @@ import numpy
 from gymnasium import spaces
 from gymnasium.envs.toy_text.frozen_lake import generate_random_map
 
-from nextstate.core.json_values import Json
+from nextstate.core.json_values import Json, frozen
 from nextstate.core.step import Step
 from nextstate.util.errors import NextstateError, WorldError
 
@@ -79,13 +79,13 @@ class _Tabular(Driver):
             self.rules += "\nMoves are slippery: one may go to either side of its direction."
 
     def restore(self, state: Json) -> None:
-        if state not in self._states:
+        if (number := self._numbers.get(frozen(state))) is None:
             raise WorldError(f"{self.env.spec.id} has no state {state!r:.200}")
-        self.inner.s = self._states.index(state)
+        self.inner.s = number
 
     def _use(self, env: Any) -> None:
         self.env, self.inner = env, env.unwrapped
-        self._states = [self.read(number) for number in range(env.observation_space.n)]
+        self._numbers = {frozen(self.read(n)): n for n in range(env.observation_space.n)}
 
 
 class _Taxi(_Tabular):

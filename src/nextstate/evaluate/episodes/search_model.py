@@ -4,17 +4,16 @@ from collections import Counter, defaultdict
 from collections.abc import Hashable, Sequence
 
 from nextstate.core.chance import Chance
-from nextstate.core.json_values import Json
+from nextstate.core.json_values import Json, encode, hash_bytes
 from nextstate.core.step import Step
 from nextstate.envs.commands import CommandTable
-from nextstate.envs.world import World
+from nextstate.envs.world import Opaque, World
 from nextstate.planner.search import find_route
 from nextstate.simulators.baselines import OracleSimulator
 from nextstate.simulators.environment import (
     Fault,
     SimulatedEnvironment,
     UnusablePrediction,
-    simulate,
 )
 from nextstate.util.errors import WorldError
 
@@ -102,21 +101,45 @@ class SearchModel:
         return after
 
 
-class Solver:
-    """Plans with the oracle, so that logs hold wins. If that fails or is costly, it gives up."""
+class Solver(SearchModel):
+    """Plans with the oracle, so that logs hold wins. If that fails or is costly, it gives up.
+
+    Searches share their steps and their routes. One that is known still counts its calls, so no
+    solution depends on what was remembered.
+    """
 
     def __init__(self, world: World) -> None:
-        self._world, self._allowance = world, _AT_FIRST
+        super().__init__(SimulatedEnvironment(OracleSimulator([world]), world), _SEARCH)
+        self._allowance = _AT_FIRST
+        self._steps: dict[Hashable, Step | None] = {}
+        self._routes: dict[Hashable, tuple[list[Json], int]] = {}
 
     def __call__(self, variant: int) -> Sequence[Json]:
-        world = self._world
+        world = self.env.inner
         known = world.solution(variant)
         if known or world.random or world.has_chance or self._allowance < _SEARCH:
             return known
-        model = SearchModel(simulate(OracleSimulator(), world), _SEARCH)
-        route = find_route(model, world.start(variant))
-        self._allowance -= _SEARCH - model.calls_left
-        if not route:
-            return []
-        self._allowance += _FOR_A_WIN
-        return [model.table.action(command) for command, _ in route]
+        start = world.start(variant)
+        if (key := _exact_key(start)) not in self._routes:
+            self.calls_left = _SEARCH
+            actions = [self.table.action(command) for command, _ in find_route(self, start) or ()]
+            self._routes[key] = actions, _SEARCH - self.calls_left
+        actions, calls = self._routes[key]
+        self._allowance += (_FOR_A_WIN if actions else 0) - calls
+        return actions
+
+    def predict(self, state: Step, command: str) -> Step | None:
+        if (key := (_exact_key(state), command)) in self._steps:
+            self.calls_left -= 1
+            return self._steps[key]
+        if len(self._steps) > _SEARCH:
+            self._steps.clear()
+        after = self._steps[key] = super().predict(state, command)
+        return after
+
+
+def _exact_key(step: Step) -> Hashable:
+    """Equal for steps from which all goes alike. A memory that cannot be compared equals none."""
+    if isinstance(step.memory, Opaque):
+        return object()
+    return hash_bytes(encode(step.state)), step.task_text, step.memory

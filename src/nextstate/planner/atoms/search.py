@@ -8,7 +8,6 @@ import sys
 from collections import defaultdict, deque
 from collections.abc import Callable, Hashable
 from functools import lru_cache
-from heapq import heappop, heappush
 from math import inf
 from typing import Literal
 
@@ -18,6 +17,7 @@ from nextstate.core.step import Step
 from nextstate.planner.atoms.preconditions import Features, Group, Menu, PreconditionModel
 from nextstate.planner.model import Route, WorldModel
 from nextstate.planner.novelty import STALE, Novelty, parts
+from nextstate.planner.queues import SharedQueues
 
 Kind = Literal["hinted", "sure", "possible", "any"]
 SHARES: dict[Kind, int] = {"hinted": 6, "sure": 10, "possible": 5, "any": 1}
@@ -52,9 +52,6 @@ class _Node(Struct, eq=False):
     deferred: list[int] = []
 
 
-_Entry = tuple[int, tuple[int, ...], int, _Node]
-
-
 class _Atoms(Struct):
     """A state's atoms, of which some are `facts`. As `bits`, they identify the state."""
 
@@ -80,8 +77,9 @@ class _Search:
         self._menus: dict[tuple[str, ...], Menu] = {}
         self._bits: dict[Hashable, int] = {}
         self._changes = defaultdict[str, deque[tuple[int, int]]](lambda: deque(maxlen=_CHANGES))
-        self._spent = dict.fromkeys(SHARES, 0.0)
+        self._queues = SharedQueues[Kind, _Node](SHARES)
         self._cached_features = lru_cache(16)(self._features)
+        self._atoms_of = lru_cache(256)(self._atoms)
         self._start, self._patience = start, float(_STUCK)
         self._stages: list[set[str]] = []
         self._restart()
@@ -89,7 +87,7 @@ class _Search:
     def _restart(self) -> None:
         self._seen: set[Hashable] = set()
         self._novelty: defaultdict[int, Novelty] = defaultdict(Novelty)
-        self._queues: dict[Kind, list[_Entry]] = {kind: [] for kind in SHARES}
+        self._queues.clear()
         # The most goals met so far, the goals then missing (none at the start), and when that was.
         self._most_met, self._missing, self._calls_then = -inf, set[str](), self._model.calls_left
         if not self._model.won(self._start):
@@ -112,14 +110,11 @@ class _Search:
             self._restart()
 
     def run(self) -> Route | None:
-        while self._model.calls_left > 0 and any(self._queues.values()):
-            kind = min((k for k in SHARES if self._queues[k]), key=self._spent.__getitem__)
-            for other in SHARES:  # A kind that had nothing to try has saved nothing up.
-                self._spent[other] = max(self._spent[other], self._spent[kind])
-            visits, rank, number, node = heappop(self._queues[kind])
+        while self._model.calls_left > 0 and self._queues:
+            kind, (visits, *rank), node = self._queues.pop()
             if choice := self._choose(node, kind):
-                self._spent[kind] += 1 / SHARES[kind]
-                heappush(self._queues[kind], (visits + (kind == "any"), rank, number, node))
+                self._queues.charge(kind, 1)
+                self._queues.push(kind, (visits + (kind == "any"), *rank), node)
                 if last := self._try(node, *choice):
                     return _route(last)
                 self._restart_if_stuck()
@@ -143,7 +138,7 @@ class _Search:
             "any": (node.depth,),
         }
         for kind, rank in ranks.items():
-            heappush(self._queues[kind], (0, rank, -len(self._seen), node))
+            self._queues.push(kind, (0, *rank, -len(self._seen)), node)
 
     def _choose(self, node: _Node, kind: Kind) -> tuple[int, int] | None:
         """The place of a group, and of a command in it."""
@@ -163,7 +158,8 @@ class _Search:
 
     def _draw(self, node: _Node, kind: Kind) -> tuple[int, int] | None:
         options = []
-        for place, (group, features, missing) in enumerate(self._cached_features(node)[1]):
+        _, views = self._cached_features(node)
+        for place, (group, features, missing) in enumerate(views):
             preconditions, left = group.preconditions, group.every & ~node.tried[place]
             if kind == "hinted":
                 is_idle = preconditions.tries > _PATIENCE * (preconditions.effects + 1)
@@ -174,13 +170,13 @@ class _Search:
                 model = self._lenient[preconditions] if is_lenient else preconditions
                 left = (model.sure if kind == "sure" else model.possible)(features, left)
             if left:
-                gains = bool(left & preconditions.adding(missing))
+                gains = bool(missing and left & preconditions.adding(missing))
                 rate = (preconditions.effects + 1) / (preconditions.tries + 2)
                 options.append((gains, rate * self._random(), place, left))
         if not options:
             return None
         *_, place, left = max(options)
-        group, features, missing = self._cached_features(node)[1][place]
+        group, features, missing = views[place]
         left = group.preconditions.fewest_missing(features, left)
         for bits in (group.preconditions.adding(missing), group.hinted):
             left = left & bits or left
@@ -228,7 +224,7 @@ class _Search:
         literals, missing = map(node.menu.literals, (atoms.facts, self._goals - atoms.facts))
         return atoms, [(g, g.features(literals), g.features(missing)) for g in node.menu.groups]
 
-    def _atoms_of(self, state: Step) -> _Atoms:
+    def _atoms(self, state: Step) -> _Atoms:
         facts, others = set(), set[Hashable]()
         for thing in self._model.objects(state):
             for key, value in thing.properties.items():

@@ -5,7 +5,6 @@ The states that wait to be explored are in several orders, which share the simul
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Mapping
-from heapq import heappop, heappush
 from math import log1p
 from typing import Literal
 
@@ -16,11 +15,12 @@ from nextstate.planner.model import Route, WorldModel
 from nextstate.planner.novelty import STALE, Novelty
 from nextstate.planner.objects.features import FeatureIndex, StateFeatures
 from nextstate.planner.objects.moves import ActionStats, Move, in_bulk, note_same_effect, peers
+from nextstate.planner.queues import SharedQueues
 
 Order = Literal["new atom", "new pair", "dive", "everything"]
 
 SHARES: dict[Order, int] = {"new atom": 3, "new pair": 2, "dive": 4, "everything": 1}
-"""Each order's share of the calls, so that an endless supply of one kind of state starves none.
+"""Each order's share of the calls.
 
 The first two are best-first width search: states of novelty 1 and 2, by score and then by how
 lately a new atom appeared on the way to them, which treats each new atom as a subgoal reached.
@@ -66,9 +66,6 @@ class Node(Struct):
         return [step for part in reversed(parts) for step in part]
 
 
-_Entry = tuple[float, float, int, Node]
-
-
 class Frontier:
     """Holds each distinct state once. Novelty is measured among the states of the same score."""
 
@@ -83,14 +80,9 @@ class Frontier:
         self._holdings: set[Hashable] = set()
         self._atoms: defaultdict[float, Novelty] = defaultdict(Novelty)
         self._counts: defaultdict[float, Novelty] = defaultdict(Novelty)
-        self._queues: dict[Order, list[_Entry]] = {o: [] for o in SHARES}
-        self._spent: dict[Order, float] = dict.fromkeys(SHARES, 0.0)
+        self.queues = SharedQueues[Order, Node](SHARES)
         self._pushed = 0
-        self._taken: _Entry = (0, 0, 0, root)
         self.add(root)
-
-    def __bool__(self) -> bool:
-        return any(self._queues.values())
 
     def add(self, node: Node) -> bool:
         """Measure and queue a state. False if it was already known."""
@@ -119,23 +111,14 @@ class Frontier:
             self._push("everything", node)
         return True
 
-    def take(self) -> tuple[Order, Node]:
-        """The best state of the order whose turn it is. `put_back` must follow."""
-        order = min((o for o in SHARES if self._queues[o]), key=self._spent.__getitem__)
-        for other in SHARES:  # An order that was empty has saved nothing up.
-            self._spent[other] = max(self._spent[other], self._spent[order])
-        self._taken = heappop(self._queues[order])
-        return order, self._taken[-1]
-
-    def put_back(self, order: Order, node: Node, calls: int) -> None:
-        """Charge a visit to its order, and queue the state again if there is more to try."""
-        self._spent[order] += calls / SHARES[order]
+    def put_back(self, order: Order, rank: tuple[float, ...], node: Node) -> None:
+        """Queue a state again after a visit, if there is more to try."""
         if order == "dive":
             node.visits += 1
             if node.todo:
                 self._push(order, node)
         elif node.todo or (order == "everything" and not node.widened):
-            heappush(self._queues[order], self._taken)
+            self.queues.push(order, rank, node)
 
     def _push(self, order: Order, node: Node) -> None:
         score = node.features.score
@@ -149,7 +132,7 @@ class Frontier:
             rank -= _HINT * any(described.hinted for described in node.features.objects)
             rank += _COST_OF_DEPTH * node.depth + _NOISE * self._random()
         self._pushed += 1
-        heappush(self._queues[order], (rank, distance, self._pushed, node))
+        self.queues.push(order, (rank, distance, self._pushed), node)
 
     def _excess_objects(self, node: Node) -> int:
         return max(0, len(node.features.objects) - len(self._start.objects) - _SPARE_OBJECTS)
@@ -174,8 +157,8 @@ def search(model: WorldModel, start: Step, random: Callable[[], float]) -> Route
     searches = [_Search(model, features, index, stats, random, {})]
     if types := peers(features):
         searches.append(_Search(model, features, index, stats, random, types))
-    while model.calls_left > 0 and searches[0].frontier:
-        search = min((s for s in searches if s.frontier), key=lambda s: s.calls)
+    while model.calls_left > 0 and searches[0].frontier.queues:
+        search = min((s for s in searches if s.frontier.queues), key=lambda s: s.calls)
         if route := search.visit():
             return route
     return None
@@ -201,7 +184,7 @@ class _Search:
 
     def visit(self) -> Route | None:
         """Try a few moves from one state."""
-        order, node = self.frontier.take()
+        order, rank, node = self.frontier.queues.pop()
         if node.todo is None:
             node.todo = self._moves(node)
         elif order == "everything" and not (node.todo or node.widened):
@@ -216,7 +199,8 @@ class _Search:
                 return route
         calls = before - self._model.calls_left
         self.calls += calls
-        self.frontier.put_back(order, node, calls)
+        self.frontier.queues.charge(order, calls)
+        self.frontier.put_back(order, rank, node)
         return None
 
     def _moves(self, node: Node) -> list[Move]:
