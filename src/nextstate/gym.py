@@ -16,7 +16,7 @@ from typing import Any, SupportsInt
 from nextstate.agents.episode import MOST_CALL_BYTES
 from nextstate.agents.hosted_world import HostedWorld, host_tools
 from nextstate.api.agents import open_host
-from nextstate.api.arguments import judged, layout, live_world
+from nextstate.api.arguments import layout, live_world
 from nextstate.api.options import Columns, Data, Names, PathLike, Tools
 from nextstate.bytesized32.data.builtin import FIRST_TEST_VARIANT
 from nextstate.core.chance import Chance
@@ -178,7 +178,7 @@ class GameEnv(gymnasium.Env[str, object]):
         self._world: World
         with closing_environments() as opened:
             if data is None:
-                how = judged(layout(None, None, None, ()), None, errors, None, tools)
+                how = layout(errors=errors, tools=tools)
                 named = game if world is None else world
                 real = live_world(named, shape, unordered, examine=False, tasks=tasks, how=how)
                 if discrete and real.has_real_tools:

@@ -6,7 +6,7 @@ from itertools import islice
 from typing import TYPE_CHECKING, Annotated
 
 from nextstate.api import options
-from nextstate.api.arguments import judged, layout, listed, live_world, opened
+from nextstate.api.arguments import layout, listed, live_world, opened
 from nextstate.api.options import Columns, Data, Names, PathLike, Tools
 from nextstate.api.public import public
 from nextstate.envs.lifetime import closing_environments
@@ -96,7 +96,7 @@ def open_host(
         raise NextstateError("Give either --data, a log of tool calls, or a live --world.")
     with ExitStack() as resources, closing_environments() as environments:
         asked = resources.enter_context(opened(simulator, flags))
-        how = judged(layout(columns, shape, unordered, asked.unordered), None, errors, None, tools)
+        how = layout(columns, shape, unordered, errors=errors, tools=tools, learned=asked.unordered)
         if data is None:
             real = live_world(
                 world, shape, unordered, asked.unordered, examine=False, tasks=tasks, how=how

@@ -38,29 +38,27 @@ def listed(flag: str, value: Names | None) -> Any:
 
 
 def layout(
-    columns: Columns, shape: str | None, unordered: Names | None, learned: Sequence[str] = ()
-) -> "Layout":
-    """How a log is to be read. Without `--unordered`, the keys that a simulator `learned` hold."""
-    from nextstate.data.readers.columns import Layout
-
-    pairs = columns if isinstance(columns, Mapping) else listed("columns", columns)
-    how = Layout.of(pairs, shape, listed("unordered", unordered or None))
-    return structs.replace(how, learned_unordered=tuple(learned)) if unordered is None else how
-
-
-def judged(
-    how: "Layout",
-    judge: Names | None,
-    errors: str | None,
-    ignore: Names | None,
+    columns: Columns = None,
+    shape: str | None = None,
+    unordered: Names | None = None,
+    judge: Names | None = None,
+    errors: str | None = None,
+    ignore: Names | None = None,
     tools: Tools = None,
+    learned: Sequence[str] = (),
 ) -> "Layout":
-    """A layout with `--judge`, `--errors`, `--ignore` and `--tools`."""
+    """How a log is read and judged. Without `unordered`, the keys that were `learned` hold."""
     from nextstate.core.tools.criteria import Judging
+    from nextstate.data.readers.columns import Layout
     from nextstate.data.rules import read_tools
 
-    judging = Judging.of(listed("judge", judge), errors, listed("ignore", ignore or None))
-    return structs.replace(how, judging=judging, tools=() if tools is None else read_tools(tools))
+    pairs = columns if isinstance(columns, Mapping) else listed("columns", columns)
+    return structs.replace(
+        Layout.of(pairs, shape, listed("unordered", unordered or None)),
+        learned_unordered=tuple(learned) if unordered is None else (),
+        judging=Judging.of(listed("judge", judge), errors, listed("ignore", ignore or None)),
+        tools=() if tools is None else read_tools(tools),
+    )
 
 
 def live_world(

@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING, Annotated
 
 from nextstate.api import options
 from nextstate.api.arguments import (
-    judged,
     layout,
     listed,
     live_world,
@@ -110,7 +109,7 @@ def crawl(
     given = read_walkthroughs(Path(paths)) if paths else {}
     chosen = games_with_paths(Path(paths), given, names) if paths else games_of(open_worlds(names))
     tests = sources(exclude)
-    kept_out = exclusions(tests, names, layout(None, None, None))
+    kept_out = exclusions(tests, names, layout())
     plan = crawler.CrawlPlan(
         variants=variants,
         paths=given,
@@ -175,7 +174,7 @@ def record(
     if policy not in POLICIES:
         raise unknown("policy", policy, POLICIES)
     check_suffix(out)
-    how = judged(layout(None, None, None), None, errors, ignore, tools)
+    how = layout(errors=errors, ignore=ignore, tools=tools)
     live = live_world(world, shape, unordered, tasks=tasks, how=how)
     if "tick" in live.format.tasks:
         raise NextstateError(
@@ -183,7 +182,7 @@ def record(
             f"`nextstate data crawl --games {live.name} --walks N`."
         )
     tests = sources(exclude)
-    test = exclusions(tests, None, layout(None, None, None))(live.name, live.shape)
+    test = exclusions(tests, None, layout())(live.name, live.shape)
     if isinstance(live, ToolWorld):
         chosen = live.variants_from(first_variant, variants or episodes)
         calls = CallRecorder(live, chosen, steps, policy, seed, test)
@@ -284,9 +283,7 @@ def stats(
     """Count what rows hold: for games as in the paper's Table 1, and for a log how random it is."""
     from nextstate.data.source import open_source
 
-    source = open_source(
-        data, judged(layout(columns, shape, unordered), judge, errors, ignore, tools)
-    )
+    source = open_source(data, layout(columns, shape, unordered, judge, errors, ignore, tools))
     return source.stats(listed("games", games), progress)
 
 
@@ -348,7 +345,7 @@ def export(
 
     check_suffix(out)
     prompter = Prompter(template, examples, shots, history)
-    how = judged(layout(columns, shape, unordered), judge, errors, ignore, tools)
+    how = layout(columns, shape, unordered, judge, errors, ignore, tools)
     dataset, conditions = rows_and_conditions(data, task, answer, rules, games, limit, seed, how)
     chosen = listed("games", games)
     tests = sources(exclude)

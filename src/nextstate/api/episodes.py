@@ -6,7 +6,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Annotated, Any
 
 from nextstate.api import options
-from nextstate.api.arguments import judged, layout, listed, live_world, opened, processes
+from nextstate.api.arguments import layout, listed, live_world, opened, processes
 from nextstate.api.options import Data, Names, PathLike
 from nextstate.api.outputs import perform
 from nextstate.api.public import public
@@ -99,12 +99,10 @@ def rollout(
         cpus = processes(concurrency) or cores()
         chosen = EpisodeOptions(variants, first_variant, answer, rules, cpus)
         if data is None:
-            how = judged(layout(None, None, None), judge, errors, ignore, tools)
+            how = layout(judge=judge, errors=errors, ignore=ignore, tools=tools)
             worlds = _live(asked, world, shape, unordered, chosen, dry_run, tasks, how)
         else:
-            how = judged(
-                layout(columns, shape, unordered, asked.unordered), judge, errors, ignore, tools
-            )
+            how = layout(columns, shape, unordered, judge, errors, ignore, tools, asked.unordered)
             worlds = _recorded(asked, data, games, how, horizon, limit, seed)
         new_run = partial(EpisodeRun, asked, protocol, chosen)
         work = new_run(worlds) if worlds else _run_in_games(new_run, games, out, asked.prompted)

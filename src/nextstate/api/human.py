@@ -5,9 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from nextstate.api import options
-from nextstate.api.arguments import (
-    rows_and_conditions,
-)
+from nextstate.api.arguments import rows_and_conditions
 from nextstate.api.options import PathLike, argument
 from nextstate.api.public import public
 from nextstate.util.display.result import Result

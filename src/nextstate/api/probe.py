@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from msgspec import structs
 
 from nextstate.api import options
-from nextstate.api.arguments import judged, layout, listed, rows_and_conditions
+from nextstate.api.arguments import layout, listed, rows_and_conditions
 from nextstate.api.options import Names, PathLike
 from nextstate.api.public import public
 from nextstate.simulators.options import SimulatorOptions
@@ -69,7 +69,7 @@ def probe(
     if any("@renamed" in suffix_of(game) for game in given.values()):
         raise NextstateError("A probe renames by itself: leave out @renamed, and choose by --seed.")
     originals = items and [*map(original_of, given.values()), *filter(is_name, items)]
-    how = judged(layout(columns, shape, unordered), "state", None, None)  # No reply is renamed.
+    how = layout(columns, shape, unordered, judge="state")  # No reply is renamed.
     dataset, [condition] = rows_and_conditions(
         data, ["full"], [answer], rules and [rules], originals, limit, seed, how
     )

@@ -10,7 +10,6 @@ from msgspec import structs
 
 from nextstate.api import options
 from nextstate.api.arguments import (
-    judged,
     layout,
     listed,
     live_world,
@@ -95,9 +94,7 @@ def run(
     from nextstate.evaluate.one_step.sampling import choose_sampling
 
     with opened(simulator, flags) as asked:
-        how = judged(
-            layout(columns, shape, unordered, asked.unordered), judge, errors, ignore, tools
-        )
+        how = layout(columns, shape, unordered, judge, errors, ignore, tools, asked.unordered)
         dataset, conditions = rows_and_conditions(
             data, task, answer, rules, games, limit, seed, how
         )
@@ -233,7 +230,7 @@ def score(
     chosen.condition()  # A misspelt flag is reported before any download.
     if isinstance(answers, PathLike) and not Path(answers).exists():
         raise NextstateError(f"{answers} does not exist.")
-    how = judged(layout(columns, shape, unordered), judge, errors, ignore)
+    how = layout(columns, shape, unordered, judge, errors, ignore)
     dataset = load_dataset(data, listed("games", games), limit, seed, how)
     source = Path(answers) if isinstance(answers, PathLike) else answers
     foreign = ForeignAnswers(source, dataset, chosen)
@@ -268,7 +265,7 @@ def load_rows(
     from nextstate.simulators.queries import Row
 
     sources = None if rules is None else [rules]
-    how = judged(layout(columns, shape, unordered), judge, errors, ignore, tools)
+    how = layout(columns, shape, unordered, judge, errors, ignore, tools)
     dataset, [chosen] = rows_and_conditions(data, [task], "diff", sources, games, limit, seed, how)
     book = dataset.rule_book(chosen.rules)
     rows = (dataset.rows[key] for key in dataset.keys(chosen.task))

@@ -10,15 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from msgspec import Struct, structs
 
 from nextstate.api import options
-from nextstate.api.arguments import (
-    judged,
-    layout,
-    listed,
-    live_world,
-    sources,
-    training_sources,
-    writer,
-)
+from nextstate.api.arguments import layout, listed, live_world, sources, training_sources, writer
 from nextstate.api.options import Data, Names, PathLike, argument
 from nextstate.api.outputs import check_destination, check_suffix, perform
 from nextstate.api.public import public
@@ -126,8 +118,7 @@ def train(
         how.refuse_for("a game")
     rows: list[object] = []
     if world is not None:
-        given = judged(how, None, None, None, tools)
-        live = live_world(world, shape, unordered, tasks=tasks, how=given)
+        live = live_world(world, shape, unordered, tasks=tasks, how=layout(tools=tools))
         chosen = [live]
         if isinstance(live, ToolWorld):
             policy = "random" if no_solver else "mixed"
@@ -239,11 +230,12 @@ def write(
     if from_ is not None and Path(out).exists() and Path(out).samefile(from_):
         raise NextstateError(f"--out would overwrite {from_}, which --from names. Give another.")
     with closing(writer(simulator, "programs", flags)) as model:
-        how = layout(columns, shape, unordered, start.unordered if start else ())
+        learned = start.unordered if start else ()
+        how = layout(columns, shape, unordered, judge, errors, ignore, tools, learned)
         chosen = listed("games", games)
         given = training_sources(data)
         parts = list(map(training_part, given))
-        source = open_sources(parts, judged(how, judge, errors, ignore, tools))
+        source = open_sources(parts, how)
         dataset = source.dataset(chosen, None, seed)
         if parts[0] is not given[0] and isinstance(given[0], PathLike):
             dataset.folder = Path(given[0]).expanduser()  # It may hold the games' rules.

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from msgspec import structs
 
 from nextstate.api import options
-from nextstate.api.arguments import judged, layout, listed, live_world
+from nextstate.api.arguments import layout, listed, live_world
 from nextstate.api.options import Names
 from nextstate.api.outputs import perform
 from nextstate.api.public import public
@@ -93,7 +93,7 @@ def transfer(
         turns = max_calls + 1  # The last has no call.
         opened = [stack.enter_context(open_agent(spec, of_agents, turns)) for spec in specs]
         players = _by_name(opened)
-        how = judged(layout(None, None, unordered, asked.unordered), judge, errors, ignore, tools)
+        how = layout(None, None, unordered, judge, errors, ignore, tools, asked.unordered)
         real = _playable(
             live_world(world, None, unordered, asked.unordered, examine=False, tasks=tasks, how=how)
         )
