@@ -1,7 +1,8 @@
 """The best score that any simulator could get, where equal inputs have different outcomes."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
+from itertools import compress
 
 from msgspec import Struct
 
@@ -19,6 +20,10 @@ _LEAST_ROWS = 10
 """A shorter log tells nothing."""
 _LEAST_TRIALS = 10
 """So many repeats must agree for a world to count as deterministic."""
+
+_Key = tuple[str, int]
+"""A row's world and id."""
+_Fetch = Callable[[_Key], Transition]
 
 
 class Ceiling(Struct, frozen=True):
@@ -51,51 +56,83 @@ class Ceiling(Struct, frozen=True):
         )
 
 
-def ceiling(
-    keys: Iterable[tuple[str, int]],
-    fetch: Callable[[tuple[str, int]], Transition],
-    task: TaskName = "full",
-) -> Ceiling:
-    """The bound for some rows, each given by its world and id."""
-    return ceiling_and_chance(keys, fetch, task)[0]
+def ceiling(keys: Iterable[_Key], fetch: _Fetch, task: TaskName = "full") -> Ceiling:
+    """The bound for some rows."""
+    return Repeats(fetch, keys, task).settle()[0]
 
 
-def ceiling_and_chance(
-    keys: Iterable[tuple[str, int]],
-    fetch: Callable[[tuple[str, int]], Transition],
-    task: TaskName = "full",
-) -> tuple[Ceiling, bool | None]:
-    """The bound, and whether the rows' world is random. That is None if they cannot tell."""
-    first_with_input: dict[int, int] = {}
-    repeats: dict[tuple[str, int], list[int]] = {}
-    rows = dynamic = traces = 0
-    for world, row_id in keys:
-        row = fetch((world, row_id))
-        rows += 1
-        traces += row.judged_on(task) == "reply" and not row.format.has_state
-        dynamic += _is_dynamic(row, task)
-        first = first_with_input.setdefault(hash((world, query_key(row, task))), row_id)
+class Repeats:
+    """Finds the rows that share an input. Of those that end alike, only one is read again."""
+
+    def __init__(self, fetch: _Fetch, keys: Iterable[_Key] = (), task: TaskName = "full") -> None:
+        self._fetch, self._task = fetch, task
+        self._rows = self._dynamic = self._traces = 0
+        self._first_with_input: dict[int, int] = {}
+        self._later: defaultdict[_Key, dict[int, list[int]]] = defaultdict(dict)
+        """For the first row with an input, the ids of the later ones by their `_outcome_key`."""
+        for key in keys:
+            row = fetch(key)
+            self.add(key, row, row.dynamic(task))
+
+    def add(self, key: _Key, row: Transition, is_dynamic: bool) -> None:
+        """Dynamic means nothing where only the reply is judged."""
+        (world, row_id), task = key, self._task
+        only_reply = row.judged_on(task) == "reply"
+        self._rows += 1
+        self._dynamic += is_dynamic and not only_reply
+        self._traces += only_reply and not row.format.has_state
+        first = self._first_with_input.setdefault(hash((world, query_key(row, task))), row_id)
         if first != row_id:
-            repeats.setdefault((world, first), [first]).append(row_id)
-    repeated = conflicting = lost = lost_dynamic = 0
-    trials: Counter[str] = Counter()
-    conflicts: Counter[str] = Counter()
-    for (world, _), ids in repeats.items():
-        outcomes = _outcomes((fetch((world, row_id)) for row_id in ids), task)
-        repeated += len(ids)
-        if len(outcomes) > 1:
-            conflicting += len(ids)
-        against = len(ids) - max(count for _, count in outcomes)
-        lost += against
-        row = outcomes[0][0]
-        if row.format.has_state and (against or row.dynamic(task)):
-            trials[verb_of(row.action)] += len(ids) - 1
-            conflicts[verb_of(row.action)] += against
-        dynamic_counts = [count for row, count in outcomes if _is_dynamic(row, task)]
-        lost_dynamic += sum(dynamic_counts) - max(dynamic_counts, default=0)
-    best, best_dynamic = rows - lost, dynamic - lost_dynamic
-    bound = Ceiling(rows, repeated, conflicting, best, dynamic, best_dynamic, traces == rows > 0)
-    return bound, _is_random(rows, trials, conflicts)
+            self._later[world, first].setdefault(self._outcome_key(row), []).append(row_id)
+
+    def settle(self) -> tuple[Ceiling, bool | None]:
+        """The bound, and whether the rows' world is random. That is None if they cannot tell."""
+        task, rows, dynamic = self._task, self._rows, self._dynamic
+        repeated = conflicting = lost = lost_dynamic = 0
+        trials: Counter[str] = Counter()
+        conflicts: Counter[str] = Counter()
+        for key in self._later:
+            examples, counts = self._outcomes(key)
+            row, against = examples[0], sum(counts) - max(counts)
+            repeated += sum(counts)
+            lost += against
+            if row.format.has_state and (against or row.dynamic(task)):
+                trials[verb_of(row.action)] += sum(counts) - 1
+                conflicts[verb_of(row.action)] += against
+            conflicting += sum(counts) if against else 0
+            if against and row.judged_on(task) != "reply":
+                changing = list(compress(counts, (each.dynamic(task) for each in examples)))
+                lost_dynamic += sum(changing) - max(changing, default=0)
+        best, best_dynamic, of_trace = rows - lost, dynamic - lost_dynamic, self._traces == rows > 0
+        bound = Ceiling(rows, repeated, conflicting, best, dynamic, best_dynamic, of_trace)
+        return bound, _is_random(rows, trials, conflicts)
+
+    def _outcomes(self, key: _Key) -> tuple[list[Transition], list[int]]:
+        """For each outcome that a verdict tells apart, a row that has it and how many do."""
+        first, later = self._fetch(key), dict(self._later[key])
+        examples, counts = [first], [1 + len(later.pop(self._outcome_key(first), ()))]
+        for ids in later.values():
+            row = self._fetch((key[0], ids[0]))
+            for number, example in enumerate(examples if len(examples) < _MOST_COMPARED else ()):
+                if not example.differences(self._task, row.after):
+                    counts[number] += len(ids)
+                    break
+            else:
+                examples.append(row)
+                counts.append(len(ids))
+        return examples, counts
+
+    def _outcome_key(self, row: Transition) -> int:
+        """Equal for rows with one input whose outcomes are written alike."""
+        after = row.after
+        reply = "" if row.judged_on(self._task) == "state" else after.observation
+        state = after.state if row.format.has_state else after.state[-1]
+        return hash(encode_sorted([state, after.reward, after.done, reply]))
+
+
+def exceeds_slips(conflicts: int, repeats: int) -> bool:
+    """Whether so many rows that go against the others of their input must be due to chance."""
+    return conflicts > _MOST_SLIPS and conflicts >= _SLIP_SHARE * repeats
 
 
 def _is_random(rows: int, trials: Counter[str], conflicts: Counter[str]) -> bool | None:
@@ -104,30 +141,8 @@ def _is_random(rows: int, trials: Counter[str], conflicts: Counter[str]) -> bool
         return None
     total = conflicts.total()
     counts = [(total, trials.total()), *((conflicts[verb], trials[verb]) for verb in trials)]
-    if any(against > _MOST_SLIPS and against >= _SLIP_SHARE * n for against, n in counts):
+    if any(exceeds_slips(against, repeats) for against, repeats in counts):
         return True
     if total <= _MOST_SLIPS and trials.total() >= _LEAST_TRIALS * (1 + 2 * total):
         return False
     return None
-
-
-def _is_dynamic(row: Transition, task: TaskName) -> bool:
-    """Dynamic means nothing where only the reply is judged."""
-    return row.judged_on(task) != "reply" and row.dynamic(task)
-
-
-def _outcomes(rows: Iterable[Transition], task: TaskName) -> list[tuple[Transition, int]]:
-    """For each outcome that a verdict tells apart, the first row that has it and how many do."""
-    firsts: dict[bytes, Transition] = {}
-    counts: Counter[bytes] = Counter()
-    for row in rows:
-        reply = "" if row.judged_on(task) == "state" else row.after.observation
-        key = encode_sorted([row.after.state, row.after.reward, row.after.done, reply])
-        if key not in firsts and len(firsts) < _MOST_COMPARED:
-            for other, first in firsts.items():
-                if not first.differences(task, row.after):
-                    key = other
-                    break
-        firsts.setdefault(key, row)
-        counts[key] += 1
-    return [(row, counts[key]) for key, row in firsts.items()]

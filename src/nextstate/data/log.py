@@ -20,7 +20,7 @@ from nextstate.core.json_values import check_levels, encode, encode_sorted
 from nextstate.core.tasks import TaskName
 from nextstate.core.tools.criteria import Judging
 from nextstate.core.transition import Transition
-from nextstate.data.ceiling import Ceiling, ceiling, ceiling_and_chance
+from nextstate.data.ceiling import Ceiling, Repeats, ceiling
 from nextstate.data.origins import write_origins
 from nextstate.data.readers.columns import AS_IT_IS, Layout
 from nextstate.data.readers.episodes.index import EpisodeIndex, RowError
@@ -163,6 +163,12 @@ class Log(Store):
         self._recent = world, row_id, row
         return row
 
+    def bare_rows(self, world: str, ids: Iterable[int]) -> Iterator[Transition]:
+        """Rows that are not to be judged. Finding a trace's criteria takes most of its reading."""
+        reader = self._worlds[world]
+        positions = reader.index.ids
+        return (reader.row(positions[row_id] if positions else row_id, row_id) for row_id in ids)
+
     def exchanges(self, world: str) -> Iterator[tuple[int, Exchange]]:
         """Each row's id, with its action and its reply. It is quicker than reading the rows."""
         reader = self._worlds[world]
@@ -179,7 +185,7 @@ class Log(Store):
         keys = ((world, row_id) for row_id in self.ids(world))
         first = ((world, row_id) for row_id in islice(self.ids(world), _ROWS_COMPARED))
         suspect = self.episode_index(world).may_conflict() or self.ceiling(first).conflicting > 0
-        return suspect and ceiling_and_chance(keys, self.__getitem__)[1] is True
+        return suspect and Repeats(self.__getitem__, keys).settle()[1] is True
 
     def write_origins(self, folder: Path, keys: Iterable[RowKey]) -> None:
         write_origins(folder, self, keys)

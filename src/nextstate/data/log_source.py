@@ -200,16 +200,16 @@ class EpisodeSampler(Sampler):
             drawn = self._draw_episodes(world, sizes, are_tasks=len(tasks) < len(episodes))
             for episode in chain.from_iterable(tasks[first] for first in drawn):
                 self._parts[world, episode] = "test"
-                for row_id in episodes[episode]:
+                for row in self._log.bare_rows(world, episodes[episode]):
                     check_stop()
                     advance(1)
-                    yield self._log[world, row_id]
+                    yield row
 
     def lines(self, admit: Callable[[Iterable[Transition]], bool]) -> Iterator[tuple[Part, bytes]]:
         for world in self._log.games():
             for episode, ids in self._log.episodes(world).items():
                 drawn = (world, episode) in self._parts
-                if not drawn and admit(self._log[world, row_id] for row_id in ids):
+                if not drawn and admit(self._log.bare_rows(world, ids)):
                     self._parts[world, episode] = "train"
         log, path = self._log, self._log.path
         reader = open_reader(
@@ -225,7 +225,9 @@ class EpisodeSampler(Sampler):
         alone = {episode: [episode] for episode in episodes}
         if world not in log.judging:
             return alone
-        by_task = grouped(episodes, lambda episode: log.task_of(log[world, episodes[episode][0]]))
+        firsts = log.bare_rows(world, (ids[0] for ids in episodes.values()))
+        task_of = dict(zip(episodes, map(log.task_of, firsts), strict=True))
+        by_task = grouped(episodes, task_of.__getitem__)
         tasks = {runs[0]: runs for runs in by_task.values()}
         if 1 < len(tasks) < len(episodes):
             tell(f"Note: {world} has {len(tasks):,} tasks, and the runs of each stay together.")

@@ -2,13 +2,13 @@
 
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar, Literal, NamedTuple
 
 from nextstate.core.transition import Transition
-from nextstate.data.inputs import action_key, change_key
+from nextstate.data.inputs import action_key
 from nextstate.util.display.result import Result
 from nextstate.util.errors import NextstateError
 from nextstate.util.files import replacing_together
@@ -99,7 +99,7 @@ def split(
     return overlap.result(test, train)
 
 
-_Key = tuple[str, int] | None
+_Key = Hashable | None
 
 
 class _Keys(NamedTuple):
@@ -158,18 +158,14 @@ class _Overlap:
         )
 
     def _keys(self, row: Transition, *, tested: bool) -> _Keys:
-        world, state = row.world, row.format.key(row.before.state)
-        tick = change = None
-        if "tick" in row.format.tasks:
-            tick = world, row.format.key(row.given("tick").state)
-        if tested or (world, state) in self._tested:  # No other row can make a test row's change.
-            change = change_key(row, "full")
-        return _Keys(
-            state=(world, state),
-            input=(world, action_key(state, row.action)),
-            tick=tick,
-            change=None if change is None else (world, change),
-        )
+        world, key = row.world, row.format.key
+        state = key(row.before.state)
+        tick = (world, key(row.given("tick").state)) if "tick" in row.format.tasks else None
+        if not (tested or (world, state) in self._tested):  # It can share nothing but its tick.
+            return _Keys((world, state), None, tick, None)
+        after = key(row.after.state)
+        change = None if after == state else (world, state, after)
+        return _Keys((world, state), (world, action_key(state, row.action)), tick, change)
 
     def _leaks(self, keys: _Keys) -> bool:
         if self._options.disjoint and self._tested & {keys.input, keys.change}:

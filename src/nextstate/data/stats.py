@@ -1,7 +1,7 @@
 """Counting rows, and what `data stats` shows of a log."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from msgspec import Struct
@@ -13,9 +13,8 @@ from nextstate.core.tools.calls import tool_name
 from nextstate.core.tools.schemas import schema_name
 from nextstate.core.tools.verdict import ToolJudge
 from nextstate.core.transition import Transition
-from nextstate.data.ceiling import Ceiling, ceiling_and_chance
+from nextstate.data.ceiling import Ceiling, Repeats
 from nextstate.data.log import Log
-from nextstate.data.store import RowKey
 from nextstate.util.display.result import Result
 from nextstate.util.display.table import Block, Cell, Table
 from nextstate.util.generic import first_few
@@ -32,11 +31,20 @@ class RowCounts:
     verbs: Counter[str] = field(default_factory=Counter)
     dynamic: dict[TaskName, int] = field(default_factory=dict)
 
-    def add(self, row: Transition) -> None:
+    def add(self, row: Transition) -> bool:
+        """Count a row, and say whether it is dynamic in task `full`."""
         self.rows += 1
         self.verbs[verb_of(row.action)] += 1
-        for task in row.format.tasks:
-            self.dynamic[task] = self.dynamic.get(task, 0) + row.dynamic(task)
+        tasks = row.format.tasks
+        found: dict[TaskName, bool]
+        if row.acted is None:  # Without phases, `full` judges just what the other tasks do.
+            found = {task: row.dynamic(task) for task in tasks if task != "full"}
+            found["full"] = any(found.values())
+        else:
+            found = {task: row.dynamic(task) for task in tasks}
+        for task in tasks:
+            self.dynamic[task] = self.dynamic.get(task, 0) + found[task]
+        return found["full"]
 
 
 def total_dynamic(worlds: Iterable[Mapping[TaskName, int]]) -> dict[TaskName, int]:
@@ -143,10 +151,7 @@ def _tool_table(name: str, world: WorldStats) -> Table:
 
 def log_stats(log: Log, games: Sequence[str], progress: bool) -> LogStats:
     with progress_bar("Counting", None, show=progress) as advance:
-        worlds = {}
-        for game in games:
-            worlds[game] = _world_stats(log, game)
-            advance(worlds[game].rows)
+        worlds = {game: _world_stats(log, game, advance) for game in games}
     rows = sum(world.rows for world in worlds.values())
     best = sum(world.ceiling.best for world in worlds.values())
     found = {world.random for world in worlds.values()}
@@ -164,20 +169,16 @@ def log_stats(log: Log, games: Sequence[str], progress: bool) -> LogStats:
     )
 
 
-def _world_stats(log: Log, world: str) -> WorldStats:
-    counts = RowCounts()
+def _world_stats(log: Log, world: str, advance: Callable[[int], None]) -> WorldStats:
+    counts, repeats = RowCounts(), Repeats(log.__getitem__)
     tools: dict[str, ToolStats] = defaultdict(ToolStats)
-
-    def counted_keys() -> Iterator[RowKey]:
-        """The log keeps its latest row, so counting here spares a second reading."""
-        for row_id in log.ids(world):
-            row = log[world, row_id]
-            counts.add(row)
-            if row.judged_on("full") != "state" and (judge := row.tool_judge()):
-                tools[tool_name(row.action)].add(judge)
-            yield world, row_id
-
-    ceiling, random = ceiling_and_chance(counted_keys(), log.__getitem__)
+    for row_id in log.ids(world):
+        row = log[world, row_id]
+        repeats.add((world, row_id), row, counts.add(row))
+        if row.judged_on("full") != "state" and (judge := row.tool_judge()):
+            tools[tool_name(row.action)].add(judge)
+    advance(counts.rows)
+    ceiling, random = repeats.settle()
     for schema in log.tools.get(world, ()) if tools else ():
         tools.setdefault(schema_name(schema), ToolStats())
     return WorldStats(

@@ -4,6 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 
 from nextstate.core.tools.replies import token_number
 from nextstate.data.hidden.request import MOST_OPERANDS, Request
@@ -39,15 +40,17 @@ class About:
     changed: bool = False
     shown: bool = False
 
-    def add(self, key: str, value: object) -> None:
+    def add(self, key: str, value: object, with_sizes: bool) -> None:
         self.facts.add((key, normal(value)))
         if isinstance(value, str):
             self.words.update(words_of(value))
+            for unit, size in enumerate(_sizes(value) if with_sizes else ()):
+                self.tallies.put((key, unit), size)
 
-    def add_sizes(self, key: str, text: str) -> None:
-        sizes = len(text), len(text.split()), len(text.splitlines()), token_number(text) or 0
-        for unit, size in enumerate(sizes):
-            self.tallies.put((key, unit), size)
+
+@lru_cache(maxsize=1024)
+def _sizes(text: str) -> tuple[float, ...]:
+    return len(text), len(text.split()), len(text.splitlines()), token_number(text) or 0
 
 
 class Memory:
@@ -101,9 +104,7 @@ class Memory:
             for key, value in call.values:
                 about.keys[key] = 0
                 if normal(value) != name:
-                    about.add(key, value)
-                    if isinstance(value, str):
-                        about.add_sizes(key, value)
+                    about.add(key, value, with_sizes=True)
         for _, value in call.values[:1]:
             self.listed[EVERYTHING].put(str(value), 0)
 

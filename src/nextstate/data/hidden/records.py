@@ -156,9 +156,7 @@ def remember(memory: Memory, record: Record, call: Request, survey: Survey) -> N
         for name in ids:  # A record may repeat the fields of one that it refers to.
             memory.about[name].facts.add((key, normal(leaf.value)))
         for about in abouts:
-            about.add(key, leaf.value)
-            if isinstance(leaf.value, str) and survey[leaf.place].holds_data:
-                about.add_sizes(key, leaf.value)
+            about.add(key, leaf.value, with_sizes=survey[leaf.place].holds_data)
         if not leaf.is_item and (record.name is not None or not record.listed):
             memory.about[record.name or call.topic].keys[key] = memory.changes
         if leaf.name is not None and (leaf.is_item or leaf.path == record.name_path):

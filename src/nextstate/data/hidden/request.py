@@ -1,6 +1,7 @@
 """What a call asks for, and what it gives."""
 
 import re
+from functools import lru_cache
 
 from nextstate.core.tools.calls import Call, is_id_name
 from nextstate.core.tools.replies import walk
@@ -25,19 +26,23 @@ def subject(value: object, noun: str) -> str:
     return f"{noun} {normal(value)}" if is_small(value) else normal(value)
 
 
-class Request:
-    """A call's `subjects` are the ids and names in it, and its `topic` is all of them together.
+@lru_cache(maxsize=1024)
+def _purpose(tool: str) -> tuple[bool, bool, bool]:
+    """By the first known verb in its name, whether a tool looks up, changes, and may make."""
+    for word in name_words(tool):
+        if _LOOKS_UP.fullmatch(word):
+            return True, False, False
+        if _CHANGES.fullmatch(word):
+            return False, True, not _EDITS.fullmatch(word)
+    return False, False, False
 
-    The first verb in a tool's name that is known here says whether it `looks_up` or `changes`.
-    """
+
+class Request:
+    """A call's `subjects` are the ids and names in it, and its `topic` is all of them together."""
 
     def __init__(self, call: Call) -> None:
         self.tool, self.tool_words = call.name, name_words(call.name)
-        verbs = (w for w in self.tool_words if _LOOKS_UP.fullmatch(w) or _CHANGES.fullmatch(w))
-        verb = next(verbs, "")
-        self.looks_up = bool(_LOOKS_UP.fullmatch(verb))
-        self.changes = bool(verb) and not self.looks_up
-        self.may_make = self.changes and not _EDITS.fullmatch(verb)
+        self.looks_up, self.changes, self.may_make = _purpose(call.name)
         self.noun = next(reversed(self.tool_words), "")
         parts = list(walk(call.arguments))
         self.sizes = [len(part) for _, _, part in parts if isinstance(part, list)][:MOST_OPERANDS]

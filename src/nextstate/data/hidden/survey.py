@@ -104,6 +104,9 @@ def _is_fixed(cases: Sequence[_Case]) -> bool:
     return False
 
 
+_UNSEEN = Place()
+
+
 class Survey:
     """The places of some replies, each given with its episode's number, its call and its place."""
 
@@ -131,7 +134,7 @@ class Survey:
             self._add(root, cases, listed=False)
 
     def __getitem__(self, place: str) -> Place:
-        return self._places.get(place) or Place()
+        return self._places.get(place, _UNSEEN)
 
     def is_map(self, place: str, value: object) -> bool:
         """Whether a value is an object whose keys are data, as ids are."""

@@ -10,15 +10,22 @@ _NAME_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 
 def normal(value: object) -> str:
     """Equal for a word in any case, and for a number however it is written."""
-    number = token_number(value) if isinstance(value, str) and not value.isdigit() else value
-    if isinstance(number, float):
-        return f"{abs(number):.6f}".rstrip("0").removesuffix(".")
+    if isinstance(value, str):
+        return _normal_text(value)
+    if isinstance(value, float):
+        return f"{abs(value):.6f}".rstrip("0").removesuffix(".")
     return str(value).casefold().removeprefix("-")
+
+
+@lru_cache(maxsize=4096)
+def _normal_text(text: str) -> str:
+    number = None if text.isdigit() else token_number(text)
+    return text.casefold().removeprefix("-") if number is None else normal(number)
 
 
 @lru_cache(maxsize=1024)
 def _text_words(text: str) -> tuple[str, ...]:
-    return tuple(normal(token) for token in tokens(text) if len(token) > 1 or token.isalnum())
+    return tuple(_normal_text(word) for word in tokens(text) if len(word) > 1 or word.isalnum())
 
 
 def words_of(value: object) -> tuple[str, ...]:

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nextstate.core.json_values import encode
+from nextstate.data.ceiling import exceeds_slips
 from nextstate.learner.synthesis.conditions import Conditions
 from nextstate.learner.synthesis.examples import Example
 from nextstate.learner.synthesis.expressions import Expr
@@ -14,8 +15,6 @@ from nextstate.learner.synthesis.guards import Literals, bits_of
 from nextstate.learner.synthesis.operators import MISSING, get, keys
 from nextstate.util.generic import grouped
 
-_LEAST_CONFLICTS, _LEAST_SHARE = 3, 0.01
-"""Of the rows whose input repeats, those that must go against the others. Fewer are slips."""
 _MOST_VALUES = 20
 _DEEPEST = 6
 
@@ -41,7 +40,7 @@ def has_chance(examples: Sequence[Example]) -> bool:
     repeated = _repeated(examples)
     outcomes = (Counter(repr(sorted(_leaves(e).items())) for e in own) for own in repeated)
     conflicts = sum(own.total() - max(own.values()) for own in outcomes)
-    return conflicts >= max(_LEAST_CONFLICTS, _LEAST_SHARE * sum(map(len, repeated)))
+    return exceeds_slips(conflicts, sum(map(len, repeated)))
 
 
 def outcome_labels(examples: Sequence[Example]) -> list[Hashable]:
