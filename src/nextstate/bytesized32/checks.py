@@ -53,7 +53,10 @@ class GameCheck(WorldCheck):
         yield from self._tree_faults(state)
         if self.variant >= _THOROUGH_VARIANTS:
             return
-        for command, step in game.expand(state, self._noting(game.commands(state))):
+        stepper = game.stepper(state)
+        for command in game.commands(state):
+            self.trying(command)
+            step = stepper(command)
             if not game.offers(state, command):
                 yield f"{command!r} is on offer, but is not understood"
             if step.acted is not state:
@@ -100,8 +103,3 @@ class GameCheck(WorldCheck):
 
     def _unmentioned(self, text: str) -> bool:
         return not self._words.issuperset(re.findall(r"\w+", text))
-
-    def _noting(self, commands: list[str]) -> Iterator[str]:
-        for command in commands:
-            self.trying(command)
-            yield command

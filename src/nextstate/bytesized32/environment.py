@@ -3,7 +3,7 @@
 import copyreg
 import pickle
 import sys
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import fields
 
@@ -15,10 +15,10 @@ from nextstate.bytesized32.games.registry import (
     get_game,
     run_file,
 )
+from nextstate.bytesized32.random_play import CommandPicker
 from nextstate.bytesized32.twins.renamed import RenamedGame
 from nextstate.bytesized32.twins.spec import original_of, suffix_of
-from nextstate.core.actions import action_text, verb_of
-from nextstate.core.formats.objects.compare import object_differences
+from nextstate.core.actions import action_text
 from nextstate.core.formats.objects.state import State
 from nextstate.core.formats.objects.steps import state_of, step_of
 from nextstate.core.json_values import Json
@@ -27,12 +27,8 @@ from nextstate.core.transition import Transition
 from nextstate.envs.random_play import RandomPlay
 from nextstate.envs.trajectories import Trajectory
 from nextstate.envs.world import World
-from nextstate.util.dice import Dice
 from nextstate.util.errors import NextstateError, WorldError
 from nextstate.util.files import digest
-from nextstate.util.generic import grouped
-
-_REDRAWS = 30
 
 
 class GameWorld(World):
@@ -101,7 +97,7 @@ class GameWorld(World):
         return float(at.state.progress.score)
 
     def random_action(self, play: RandomPlay, at: Step[State]) -> str:
-        return random_command(play, self.game, state_of(at))
+        return CommandPicker(self.game, state_of(at)).pick(play)
 
     def trajectory(self, variant: int, horizon: int, lead: Sequence[Json], seed: str) -> Trajectory:
         at, play = self.start(variant), RandomPlay(seed)
@@ -183,23 +179,3 @@ def _unpickle_game(parts: bytes) -> Game:
 
 
 copyreg.pickle(Game, _pickle_game)
-
-
-def random_command(dice: Dice, game: Game, state: State, *, crawling: bool = False) -> str:
-    """A verb, then one of its commands. Most do nothing, so half of those are drawn again.
-
-    A seed keeps its results: a crawl makes its draws ahead, and counts a new order as a change.
-    """
-    groups = list(grouped(game.commands(state) or ["look"], verb_of).values())
-    verbs = (groups[dice.below(len(groups))] for _ in range(_REDRAWS))
-    drawn: Iterable[str] = (group[dice.below(len(group))] for group in verbs)
-    if crawling:
-        drawn = list(drawn)
-    any_will_do = not dice.below(2)
-    for command in drawn:
-        if any_will_do:
-            break
-        acted = game.step(state, command).acted.objects
-        if acted != state.objects if crawling else object_differences(state.objects, acted):
-            break
-    return command

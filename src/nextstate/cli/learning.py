@@ -119,12 +119,12 @@ def _games_flags(games: Sequence[str], typed: Sequence[str] | None) -> list[str]
 
     `typed` is the value of `--games`, which has the files of those that have no lasting name.
     """
-    from nextstate.bytesized32.games.registry import EXAMPLE_GAME, builtin_names, lasting_names
-    from nextstate.envs.registry import given_worlds
+    from nextstate.bytesized32.games.registry import builtin_names, lasting_names
+    from nextstate.envs.registry import EXAMPLE_WORLD, given_worlds
 
     words = {name: name for name in lasting_names()}
     words |= {name: word for word in typed or () for name in given_worlds([word])}
     usable = [words[game] for game in games if game in words]
-    if {*usable, EXAMPLE_GAME} == set(builtin_names()):
+    if {*usable, EXAMPLE_WORLD} == set(builtin_names()):
         return []
     return ["--games", ",".join(usable)] if usable else None

@@ -6,11 +6,12 @@ from pathlib import Path
 
 from msgspec import Raw, Struct
 
-from nextstate.bytesized32.games.registry import EXAMPLE_GAME, get_game
+from nextstate.bytesized32.games.registry import get_game
 from nextstate.core.formats.objects.steps import transition_of
 from nextstate.core.formats.objects.wire import WireRow, from_wire, to_wire
 from nextstate.core.tasks import TaskName
 from nextstate.core.transition import Transition
+from nextstate.envs.registry import EXAMPLE_WORLD
 from nextstate.util.errors import NextstateError
 from nextstate.util.files import bad_json, read_json, read_records
 
@@ -34,7 +35,7 @@ class StoredExamples(Struct):
 @cache
 def builtin_examples() -> Examples:
     """Two steps in a kitchen cut down to one dish, since every prompt pays for their length."""
-    game = get_game(EXAMPLE_GAME)
+    game = get_game(EXAMPLE_WORLD)
     world = game.open(game.start())
     washer, bottle, cup = world.one("DishWasher"), world.one("DishSoapBottle"), world.one("Dish")
     for thing in world.root.inside():

@@ -7,6 +7,7 @@ keeps that sharing, so a worker sends back a small part of what is written.
 from collections.abc import Iterator, Sequence
 from itertools import islice
 
+from msgspec import Raw
 from msgspec.json import encode
 
 from nextstate.bytesized32.engine import Game
@@ -24,43 +25,50 @@ _LINES_PER_WRITE = 32
 
 
 class RowEncoder:
-    """Encodes the rows from one state. `arrival` is the command and observation that led to it."""
+    """Encodes rows of one variant, from one state at a time."""
 
-    def __init__(
-        self,
-        game: Game,
-        variant: int,
-        state: State,
-        arrival: tuple[str, str],
-        history: Sequence[str] | None,
-    ) -> None:
-        self._game = game
+    def __init__(self, game: Game, variant: int) -> None:
+        self._game, self._variant = game, variant
+        self._encoded: dict[object, bytes] = {}
+
+    def start(self, state: State, arrival: tuple[str, str], history: Sequence[str] | None) -> None:
+        """The next rows are from this state. `arrival` is the command and observation before it."""
         self._state = state
-        self._members = _state_members(game, state)
+        self._members = self._state_members(state)
         self._whole = b"{%b,%b}" % (_text_members(*arrival), self._members)
-        self._extra_keys = {"variant": variant, "history": history, "format": ROW_FORMAT}
+        self._extra_keys = {"variant": self._variant, "history": history, "format": ROW_FORMAT}
         if history is None:
             del self._extra_keys["history"]
-        self._no_op: tuple[State, bytes, bytes] | None = None
+        self._last_ending: tuple[State, bytes, bytes] | None = None
 
     def row(self, command: str, step: Phases) -> Pieces:
-        texts = _text_members(command, step.observation)
-        if step.acted is self._state:
-            if self._no_op is None or self._no_op[0] is not step.after:
-                self._no_op = step.after, *self._ending(step, self._members)
-            return self._whole, texts, self._members, self._no_op[1], self._no_op[2]
-        same = _same_objects(step.acted, self._state)
-        acted = self._members if same else _state_members(self._game, step.acted)
-        return self._whole, texts, acted, *self._ending(step, acted)
+        acted = self._members if step.acted is self._state else self._state_members(step.acted)
+        # All the commands that do nothing end in the very same state.
+        if self._last_ending is None or self._last_ending[0] is not step.after:
+            scores = {
+                "current_score_state": self._state.progress,
+                "next_score_state": step.after.progress,
+            }
+            rest = encode(scores | self._extra_keys)[1:-1]
+            self._last_ending = step.after, self._state_members(step.after), rest
+        _, after, rest = self._last_ending
+        return self._whole, _text_members(command, step.observation), acted, after, rest
 
-    def _ending(self, step: Phases, acted: bytes) -> tuple[bytes, bytes]:
-        same = _same_objects(step.after, step.acted)
-        scores = {
-            "current_score_state": self._state.progress,
-            "next_score_state": step.after.progress,
-        }
-        after = acted if same else _state_members(self._game, step.after)
-        return after, encode(scores | self._extra_keys)[1:-1]
+    def _state_members(self, state: State) -> bytes:
+        # Known by their JSON: `==` takes 1 for true and 20 for 20.0, which are written differently.
+        objects = encode(state.objects)
+        key = objects, state.next_uuid, state.progress, state.memory
+        if key not in self._encoded:
+            look, inventory = self._game.views(state)
+            members = {
+                "look": look,
+                "inventory": inventory,
+                "taskDesc": state.task_text,
+                "objects": Raw(objects),
+                "max_UUID": state.next_uuid,
+            }
+            self._encoded[key] = encode(members)[1:-1]
+        return self._encoded[key]
 
 
 def join_lines(game: str, first_id: int, rows: Sequence[Pieces]) -> Iterator[bytes]:
@@ -74,26 +82,5 @@ def join_lines(game: str, first_id: int, rows: Sequence[Pieces]) -> Iterator[byt
         yield some
 
 
-def _same_objects(one: State, other: State) -> bool:
-    # By identity: `==` takes 1 for true and 20 for 20.0, which are written differently.
-    return (
-        one.next_uuid == other.next_uuid
-        and len(one.objects) == len(other.objects)
-        and all(mine is theirs for mine, theirs in zip(one.objects, other.objects, strict=True))
-    )
-
-
 def _text_members(command: str, observation: str) -> bytes:
     return b'"observation":%b,"lastAction":%b' % (encode(observation), encode(command))
-
-
-def _state_members(game: Game, state: State) -> bytes:
-    look, inventory = game.views(state)
-    members = {
-        "look": look,
-        "inventory": inventory,
-        "taskDesc": state.task_text,
-        "objects": state.objects,
-        "max_UUID": state.next_uuid,
-    }
-    return encode(members)[1:-1]

@@ -11,10 +11,10 @@ from msgspec import Raw
 
 from nextstate.bytesized32.data.builtin import Stratum, stratum
 from nextstate.bytesized32.data.rows import read_wire_rows
-from nextstate.bytesized32.games.registry import EXAMPLE_GAME
 from nextstate.core.formats.objects.wire import WireRow, from_wire
 from nextstate.core.transition import Transition
 from nextstate.data.split import Advance, Part, Sampler, SplitOptions
+from nextstate.envs.registry import EXAMPLE_WORLD
 from nextstate.util.errors import NextstateError
 from nextstate.util.files import bad_json, read_records
 from nextstate.util.parallel import check_stop
@@ -42,13 +42,13 @@ class VerbSampler(Sampler):
         for position, (line, _, row) in enumerate(read_wire_rows(self._path)):
             check_stop()
             advance(1)
-            if row.world != EXAMPLE_GAME:
+            if row.world != EXAMPLE_WORLD:
                 seeded = hashlib.sha256(f"{self._options.seed} {row.world} {row.id}".encode())
                 group = best[stratum(row)]
                 push = heapq.heappush if len(group) < self._options.per_verb else heapq.heappushpop
                 push(group, (seeded.digest(), position, line, row))
         if not best:
-            why = f" {EXAMPLE_GAME} is only for worked examples." if line else ""
+            why = f" {EXAMPLE_WORLD} is only for worked examples." if line else ""
             raise NextstateError(f"{self._path} has no rows to test on.{why}")
         lines: dict[tuple[str, int], int] = {}
         for _, position, line, row in sorted(entry for group in best.values() for entry in group):

@@ -12,7 +12,7 @@ from nextstate.bytesized32.data.sampler import VerbSampler
 from nextstate.bytesized32.data.stats import Stats, game_stats
 from nextstate.bytesized32.data.store import ObjectStore, store_rows
 from nextstate.bytesized32.environment import games_of
-from nextstate.bytesized32.games.registry import EXAMPLE_GAME, builtin_names
+from nextstate.bytesized32.games.registry import builtin_names
 from nextstate.core.transition import Transition
 from nextstate.data.exclusion import Exclusion
 from nextstate.data.memory import RowsInMemory
@@ -20,7 +20,13 @@ from nextstate.data.readers.columns import Layout
 from nextstate.data.source import Games, LocatedRow, Records, Source, choose_worlds
 from nextstate.data.split import SplitOptions
 from nextstate.data.store import Store
-from nextstate.envs.registry import find_world, given_worlds, open_worlds, plain_names
+from nextstate.envs.registry import (
+    EXAMPLE_WORLD,
+    find_world,
+    given_worlds,
+    open_worlds,
+    plain_names,
+)
 from nextstate.envs.world import World
 from nextstate.util.errors import NextstateError
 from nextstate.util.terminal import counted, tell
@@ -156,5 +162,5 @@ class BuiltinRows(Source):
         return exclusion
 
     def _store(self, games: Games) -> ObjectStore:
-        tested = games or [name for name in builtin_names() if name != EXAMPLE_GAME]
+        tested = games or [name for name in builtin_names() if name != EXAMPLE_WORLD]
         return store_rows(enumerate(self.training_rows(tested)), self.path)

@@ -11,7 +11,7 @@ from typing import Any
 
 import msgspec
 
-from nextstate.core.formats.objects.state import Object, State
+from nextstate.core.formats.objects.state import Object, State, shared_between_rows
 from nextstate.core.formats.objects.steps import transition_of
 from nextstate.core.formats.objects.wire import load_objects, plain_number
 from nextstate.core.step import Progress
@@ -39,7 +39,8 @@ class ObjectStore(Store):
     def __init__(self) -> None:
         self._db = sqlite3.connect("", check_same_thread=False)
         self._db.executescript(_SCHEMA)
-        self._objects_text = lru_cache(maxsize=64)(self._read_objects)
+        self._objects = lru_cache(maxsize=64)(self._read_objects)
+        self._kept = shared_between_rows(self._add_objects)
         weakref.finalize(self, self._db.close)
 
     def add(self, row: Transition, line: int = 0) -> None:
@@ -48,11 +49,8 @@ class ObjectStore(Store):
             raise ValueError(f"this row is of shape {row.shape}, unlike the first")
         stored: list[_StoredState] = []
         content = []
-        objects, objects_id, objects_digest = None, 0, ""
         for state in (row.before.state, row.truth("action").state, row.after.state):
-            if state.objects is not objects:
-                objects = state.objects
-                objects_id, objects_digest = self._add_objects(objects)
+            objects_id, objects_digest = self._kept(state.objects)
             progress = state.progress
             stored.append((objects_id, state.next_uuid, state.task_text, progress))
             outcome = float(progress.score), progress.over, progress.won
@@ -93,7 +91,7 @@ class ObjectStore(Store):
             return None
         action, *stored = _decode_row(found[0][0])
         before, acted, after = (
-            State(load_objects(self._objects_text(objects_id)), next_uuid, task_text, progress)
+            State(self._objects(objects_id), next_uuid, task_text, progress)
             for objects_id, next_uuid, task_text, progress in stored
         )
         return transition_of(game, state_id, before, action, acted, after)
@@ -120,9 +118,9 @@ class ObjectStore(Store):
         self._query("INSERT INTO states VALUES (NULL, ?, ?, ?)", (text_hash, digest, text))
         return self._query("SELECT last_insert_rowid()")[0][0], digest
 
-    def _read_objects(self, number: int) -> bytes:
+    def _read_objects(self, number: int) -> tuple[Object, ...]:
         [(text,)] = self._query("SELECT objects FROM states WHERE id = ?", (number,))
-        return bytes(text)
+        return load_objects(text)
 
     def _query(self, query: str, values: tuple[object, ...] = ()) -> list[Any]:
         try:

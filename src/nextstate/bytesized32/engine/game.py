@@ -115,7 +115,8 @@ class Game:
     @_guarded
     def commands(self, state: State) -> list[str]:
         """Every command that the state offers."""
-        return self._commands(self.open(state))
+        world = self.open(state)
+        return list(dict.fromkeys(text for verb in self.verbs for text in verb.commands(world)))
 
     @_guarded
     def offers(self, state: State, command: str) -> bool:
@@ -139,23 +140,36 @@ class Game:
         self._tick(world)
         return _snapshot(world, state)
 
-    def expand(
-        self, state: State, commands: Iterable[str] | None = None
-    ) -> Iterator[tuple[str, Phases]]:
-        """`step` for many commands (by default, all). Those that do nothing share their states."""
-        try:
-            world = self.open(state)
-            idle = self._tick_and_score(self.open(state), state)
-            for command in self._commands(world) if commands is None else commands:
+    def stepper(self, state: State) -> Callable[[str], Phases]:
+        """`step` from one state, for many commands. Those that do nothing share their states."""
+        untouched: World | None = None
+        idle: State | None = None
+
+        def step(command: str) -> Phases:
+            nonlocal untouched, idle
+            try:
+                world, untouched = untouched or self.open(state), None
                 observation = self._act(world, command)
                 if world.changed:
                     acted = _snapshot(world, state)
-                    yield command, Phases(observation, acted, self._tick_and_score(world, acted))
-                    world = self.open(state)
+                    return Phases(observation, acted, self._tick_and_score(world, acted))
+                if idle is None:
+                    idle = self._tick_and_score(world, state)
                 else:
-                    yield command, Phases(observation, state, idle)
-        except Exception as error:
-            raise game_error(error, self.layout)  # noqa: B904
+                    untouched = world
+                return Phases(observation, state, idle)
+            except Exception as error:
+                raise game_error(error, self.layout)  # noqa: B904
+
+        return step
+
+    def expand(
+        self, state: State, commands: Iterable[str] | None = None
+    ) -> Iterator[tuple[str, Phases]]:
+        """Each of some commands (by default, all), with its step."""
+        step = self.stepper(state)
+        for command in self.commands(state) if commands is None else commands:
+            yield command, step(command)
 
     @_guarded
     def solve(self, variant: int = 0) -> list[str]:
@@ -228,9 +242,6 @@ class Game:
             raise error_at(self.layout, "a layout must call world.begin and return the task text")
         state = State(world.freeze(), world.next_uuid, task_text)
         return state.replace(progress=self._judge(self.open(state)))
-
-    def _commands(self, world: World) -> list[str]:
-        return list(dict.fromkeys(text for verb in self.verbs for text in verb.commands(world)))
 
     def _advance(self, world: World, command: str) -> Phases:
         observation = self._act(world, command)

@@ -11,7 +11,6 @@ from pathlib import Path
 from types import ModuleType
 
 from nextstate.bytesized32.engine import Game
-from nextstate.envs.registry import EXAMPLE_WORLD
 from nextstate.util.errors import NextstateError, failure_in, unknown
 from nextstate.util.files import read_text
 
@@ -20,7 +19,6 @@ FILES_VARIABLE = "NEXTSTATE_GAMES"
 """Game files that every command knows, separated like the folders in PATH."""
 FILE_MODULES = "nextstate_game_"
 """How the names of the modules made from game files begin."""
-EXAMPLE_GAME = EXAMPLE_WORLD
 
 _from_files: dict[tuple[Path, str], Game] = {}
 """By path and text, since names can repeat and a file can be edited."""

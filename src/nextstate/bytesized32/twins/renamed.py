@@ -1,7 +1,7 @@
 """A game in which every name is nonsense. The real game is played behind a translation."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, fields, replace
 from functools import cache, cached_property
 
@@ -52,20 +52,21 @@ class RenamedGame(Game):
         return self.original.offers(self._real(state), self._original_command(command))
 
     def step(self, state: State, command: str) -> Phases:
-        return next(self.expand(state, [command]))[1]
+        return self.stepper(state)(command)
 
     def tick(self, state: State) -> State:
         return self._shown(self.original.tick(self._real(state)))
 
-    def expand(
-        self, state: State, commands: Iterable[str] | None = None
-    ) -> Iterator[tuple[str, Phases]]:
+    def stepper(self, state: State) -> Callable[[str], Phases]:
         real = self._real(state)
-        for command in self.commands(state) if commands is None else commands:
-            step = self.original.step(real, self._original_command(command))
-            acted = state if step.acted is real else self._shown(step.acted)
-            after = acted if step.after is step.acted else self._shown(step.after)
-            yield command, Phases(self.renaming.prose(step.observation), acted, after)
+
+        def step(command: str) -> Phases:
+            played = self.original.step(real, self._original_command(command))
+            acted = state if played.acted is real else self._shown(played.acted)
+            after = acted if played.after is played.acted else self._shown(played.after)
+            return Phases(self.renaming.prose(played.observation), acted, after)
+
+        return step
 
     def solve(self, variant: int = 0) -> list[str]:
         return list(map(self.renaming.name, self.original.solve(variant)))

@@ -11,7 +11,7 @@ from nextstate.core.answers.keys import Keys
 from nextstate.core.differences import Difference, progress_differences
 from nextstate.core.formats.objects import answers, tree, wire
 from nextstate.core.formats.objects.compare import object_differences
-from nextstate.core.formats.objects.state import Object, State
+from nextstate.core.formats.objects.state import Object, State, shared_between_rows
 from nextstate.core.formats.objects.steps import state_of, step_of
 from nextstate.core.json_values import Json, hash_json
 from nextstate.core.query import Query
@@ -22,9 +22,6 @@ from nextstate.core.step import Progress, Step
 from nextstate.core.tasks import TASKS, AnswerForm, TaskName
 from nextstate.core.transition import Transition
 from nextstate.util.files import spaced_json, to_json
-
-_recent_keys: dict[int, tuple[tuple[Object, ...], int]] = {}
-"""By the `id` of a tuple of objects, which is held here so that no other takes that id."""
 
 
 class ObjectsFormat(StateFormat[State]):
@@ -50,14 +47,7 @@ class ObjectsFormat(StateFormat[State]):
 
     def key(self, state: State) -> int:
         """The task text, the progress, the next uuid and every order are ignored."""
-        # Hashing objects is slow, and neighbouring rows share the very same tuple.
-        known = _recent_keys.get(id(state.objects))
-        if known is None:
-            if len(_recent_keys) > 64:
-                _recent_keys.clear()
-            key = sum(_object_key(to_json(item)) for item in state.objects) % 2**64
-            known = _recent_keys[id(state.objects)] = state.objects, key
-        return known[1]
+        return _objects_key(state.objects)
 
     def query(
         self, transition: Transition[State], task: TaskName, answer: AnswerForm, rules: Rules | None
@@ -164,6 +154,11 @@ class ObjectsFormat(StateFormat[State]):
 
     def load_state(self, value: Json) -> State:
         return msgspec.convert(value, State)
+
+
+@shared_between_rows
+def _objects_key(objects: tuple[Object, ...]) -> int:
+    return sum(_object_key(to_json(item)) for item in objects) % 2**64
 
 
 @lru_cache(maxsize=4096)

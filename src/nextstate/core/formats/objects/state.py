@@ -1,11 +1,13 @@
 """A game's state, as immutable values that are cheap to copy, hash and compare."""
 
+from collections.abc import Callable
 from typing import Any
 
 from msgspec import structs
 
 from nextstate.core.json_values import Serializable, frozen
 from nextstate.core.step import NO_PROGRESS, Progress
+from nextstate.util.generic import T
 
 MAX_DEPTH = 32
 """How deeply the value of a property may nest."""
@@ -45,6 +47,26 @@ class State(Serializable, frozen=True):
         if "objects" in changes:
             changes["objects"] = tuple(changes["objects"])
         return structs.replace(self, **changes)
+
+
+def shared_between_rows(
+    compute: Callable[[tuple[Object, ...]], T],
+) -> Callable[[tuple[Object, ...]], T]:
+    """Cache a function by the identity of its objects, since hashing them is slow.
+
+    Neighbouring rows have the very same tuples. Each is held, so that no other takes its `id`.
+    """
+    recent: dict[int, tuple[tuple[Object, ...], T]] = {}
+
+    def cached(objects: tuple[Object, ...]) -> T:
+        known = recent.get(id(objects))
+        if known is None:
+            if len(recent) > 64:
+                recent.clear()
+            known = recent[id(objects)] = objects, compute(objects)
+        return known[1]
+
+    return cached
 
 
 def too_deep(value: object, levels: int = MAX_DEPTH) -> bool:

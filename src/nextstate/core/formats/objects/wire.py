@@ -7,7 +7,12 @@ from typing import Annotated, Any
 import msgspec
 from msgspec import Meta, Raw, Struct
 
-from nextstate.core.formats.objects.state import MAX_DEPTH, Object, State, too_deep
+from nextstate.core.formats.objects.state import (
+    MAX_DEPTH,
+    Object,
+    State,
+    too_deep,
+)
 from nextstate.core.formats.objects.steps import transition_of
 from nextstate.core.step import Progress
 from nextstate.core.transition import Transition
@@ -17,6 +22,8 @@ ROW_FORMAT = 1
 MAX_OBJECTS = 10_000
 
 _WHOLE_NUMBER = re.compile(r"\s*(-?[0-9]{1,18})(?:\.0*)?\s*")
+_decode_list = msgspec.json.Decoder(list[Raw]).decode
+_decode_object = msgspec.json.Decoder(Object).decode
 
 
 class WireState(Struct, kw_only=True):
@@ -108,7 +115,7 @@ def _state(wire: WireState, where: str, progress: Progress) -> State:
 def load_objects(stored: bytes) -> tuple[Object, ...]:
     """A checked list of objects. Equal text gives the identical tuple, which compares at once."""
     try:
-        objects = msgspec.json.decode(stored, type=tuple[Object, ...])
+        objects = tuple([_load_object(bytes(item)) for item in _decode_list(stored)])
     except msgspec.ValidationError:
         objects = _resaved_objects(stored)
     if len(objects) > MAX_OBJECTS:
@@ -120,6 +127,12 @@ def load_objects(stored: bytes) -> tuple[Object, ...]:
     if could_nest and any(too_deep(item.properties) for item in objects):
         raise ValueError(f"a property is nested more than {MAX_DEPTH} levels deep")
     return objects
+
+
+@lru_cache(maxsize=1024)
+def _load_object(stored: bytes) -> Object:
+    """Cached too, so that comparing two states passes over the objects that they share."""
+    return _decode_object(stored)
 
 
 def _resaved_objects(stored: bytes) -> tuple[Object, ...]:
