@@ -112,8 +112,7 @@ class ForeignAnswers:
     def _read(self, lines: Iterable[tuple[int, object]], flags: Flags) -> Iterator[_Entry]:
         path, dataset = self._path, self._dataset
         resolver = LineResolver(dataset.rows.games(), flags)
-        in_run = path.name == ANSWERS_FILE and path.with_name(ROWS_FILE).is_file()
-        run = StoredRun(path.parent) if in_run else None
+        run = _run_on_other_rows(path, dataset.rows)
         wanted = cache(lambda task: set(dataset.keys(task)))
         strays, left_out, first_failure = [], 0, None
         for number, given in lines:
@@ -189,6 +188,15 @@ class ForeignAnswers:
         if reply and (reply.ending != "complete" or reply.reasoning):
             identity += [reply.ending, reply.reasoning]
         return [*identity, answer.condition] if with_condition else identity
+
+
+def _run_on_other_rows(path: Path, rows: Store) -> StoredRun | None:
+    """The run whose answers these are, if any, unless it asked about exactly these rows."""
+    if path.name != ANSWERS_FILE or not path.with_name(ROWS_FILE).is_file():
+        return None
+    run = StoredRun(path.parent)
+    same_rows = run.manifest.settings.get("data") == rows.digest()[:16]
+    return None if same_rows and run.about.shapes == rows.shapes else run
 
 
 def _answers_another_row(line: Line, rows: Store, key: RowKey, run: StoredRun | None) -> bool:

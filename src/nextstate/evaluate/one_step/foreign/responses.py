@@ -31,6 +31,7 @@ _ANSWER_KEYS = {
 _FAILED = re.compile("err|fail|cancel|expire|time|limit|quota|overload|unavail", re.IGNORECASE)
 _PRINTED = re.compile(r"(ChatCompletion|Completion|Message|Response)\(id=")
 _SAVED_WHOLE = re.compile(r'"(choices|stop_reason|output)"\s*:')
+_ENDINGS = set(get_args(Ending)) - {"tool_calls"}  # Only an agent has that one.
 _BLOCKS = ("text", "output_text", "refusal", "thinking", "redacted_thinking", "reasoning")
 
 
@@ -85,7 +86,7 @@ def _read_line(line: Line) -> SavedReply:
         return SavedReply(given.text, given.ending, given.reasoning)
     if isinstance(given, Struct):
         raise ValueError("`response` is a state, not a model's answer. Give it to `judge`")
-    for ending in set(get_args(Ending)) - {"tool_calls"}:  # Only an agent has that one.
+    for ending in _ENDINGS:
         if line.ending == ending and isinstance(given, str):  # As a run recorded it.
             return SavedReply(given, ending)
     if given == "":
