@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
+from nextstate.bytesized32.engine import Game
 from nextstate.bytesized32.environment import GameWorld
 from nextstate.bytesized32.twins.altered import unworded_laws
 from nextstate.core.conformance import format_faults
@@ -74,6 +75,8 @@ class GameCheck(WorldCheck):
             yield "a state reloaded from its row steps differently"
         elif game.tick(game.act(state, command)).objects != after.state.objects:
             yield "the tick depends on something that the state after the action does not show"
+        elif _as_crawled(game, state, command) != state_of(after):
+            yield "an action affects the step without changing an object: use `world.say`"
         for old, new in ((transition.before.state, acted.state), (acted.state, after.state)):
             if new is not old:
                 yield from self._tree_faults(new)
@@ -103,3 +106,10 @@ class GameCheck(WorldCheck):
 
     def _unmentioned(self, text: str) -> bool:
         return not self._words.issuperset(re.findall(r"\w+", text))
+
+
+def _as_crawled(game: Game, state: State, command: str) -> State:
+    """A crawl lets time pass only once for all the commands that seem to do nothing."""
+    step = game.stepper(state)
+    step("")
+    return step(command).after

@@ -62,3 +62,28 @@ def test_a_crash_that_the_solver_never_meets_is_found_with_its_line_and_command(
     path, line = tea_file(tmp_path, 'kettle.type != "Kettle" or cup', 'kettle["power"] < 0 or cup')
     (fault,) = open_world(path).faults()
     assert fault.startswith(f"{path}, line {line}: KeyError: 'power' (variant 0, 'pour ")
+
+
+SPELL = """
+from nextstate.engine import Game, goal, inert, verb
+
+@verb("chant", "Changes no object; scoring judges it.")
+def chant(world):
+    SAY
+    return "Hum."
+
+def layout(world, dice):
+    world.begin(f"cave {dice.integer(1, 99, official=0)}")
+    return "Chant."
+
+score = goal("you chant")(lambda world: world.said)
+GAME = Game("spell", layout, [], [inert("wait"), chant], score, lambda world: ["chant"])
+"""
+
+
+@pytest.mark.parametrize(("say", "found"), [("world.say(1)", False), ("world.said = 1", True)])
+def test_a_win_that_a_crawl_would_miss_is_found(tmp_path, say, found):
+    path = tmp_path / "spell.py"
+    path.write_text(SPELL.replace("SAY", say))
+    faults = open_world(path).faults(6)
+    assert ["use `world.say`" in fault for fault in faults] == ([True] if found else [])
