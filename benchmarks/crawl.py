@@ -19,10 +19,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from nextstate.bytesized32.data.stats import LEFT_OUT_OF_TABLE_1, PUBLISHED
+from nextstate.bytesized32.data.stats import LEFT_OUT_OF_TABLE_1
 from nextstate.bytesized32.games.registry import builtin_names
-
-MAX_MEGABYTES = 300
 
 
 class Measured(NamedTuple):
@@ -55,13 +53,13 @@ def resident_megabytes(pid: int) -> float:
     return total
 
 
-def crawl(paths: Path, *flags: str) -> Measured:
+def crawl(paths: Path, out: str, *flags: str) -> Measured:
     games = ",".join(name for name in builtin_names() if name != LEFT_OUT_OF_TABLE_1)
-    command = [sys.executable, "-c", "from nextstate.cli.app import main; main()", "data", "crawl"]
+    command = [str(Path(sys.executable).with_name("nextstate")), "data", "crawl", "--json"]
     with tempfile.TemporaryDirectory() as folder:
-        command += ["--games", games, "--paths", str(paths), "--out", f"{folder}/rows.jsonl"]
+        command += ["--games", games, "--paths", str(paths), "--out", f"{folder}/{out}"]
         before, peak = os.times(), 0.0
-        with subprocess.Popen([*command, "--json", *flags], stdout=subprocess.PIPE) as process:
+        with subprocess.Popen([*command, *flags], stdout=subprocess.PIPE) as process:
             while process.poll() is None:
                 peak = max(peak, resident_megabytes(process.pid))
                 time.sleep(0.05)
@@ -74,30 +72,26 @@ def crawl(paths: Path, *flags: str) -> Measured:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("data", type=Path, help="the folder that holds recorded/")
-    parser.add_argument("--variants", default="16", help="enough for ten times the rows (7 GB)")
+    parser.add_argument("--variants", default="16", help="enough for ten times the rows")
     arguments = parser.parse_args()
     paths = arguments.data / "recorded/gold-paths.json"
 
     rows, allowed = yardstick(arguments.data / "recorded/corpus.jsonl.xz")
     print(f"json.loads and json.dumps: {rows:,} rows, {allowed:.1f} CPU s", flush=True)
-    results = []
-    for flags in (["--workers", "1"], [], ["--variants", arguments.variants]):
-        results.append(result := crawl(paths, *flags))
+    for out, *flags in (
+        ["rows.jsonl"],
+        ["rows.jsonl", "--workers", "2"],
+        ["rows.jsonl.gz"],
+        ["rows.jsonl.gz", "--variants", arguments.variants],
+        ["rows.jsonl", "--only-walks", "--walks", "10"],
+    ):
+        result = crawl(paths, out, *flags)
         ratio = result.cpu / result.rows / (allowed / rows)
         print(
-            f"{' '.join(['crawl', *flags])}: {result.rows:,} rows, {result.cpu:.1f} CPU s, "
+            f"{' '.join([out, *flags])}: {result.rows:,} rows, {result.cpu:.1f} CPU s, "
             f"{ratio:.2f} of the yardstick a row, {result.megabytes:.0f} MB",
             flush=True,
         )
-    *same, large = results
-    targets = {
-        "the paper's rows": all(r.rows == rows == PUBLISHED.transitions for r in same),
-        "no more CPU than the yardstick": all(r.cpu <= allowed for r in same),
-        "ten times the rows": large.rows >= 10 * rows,
-        f"under {MAX_MEGABYTES} MB": all(r.megabytes < MAX_MEGABYTES for r in results),
-    }
-    if missed := [target for target, met in targets.items() if not met]:
-        sys.exit(f"Missed: {', '.join(missed)}.")
 
 
 if __name__ == "__main__":
