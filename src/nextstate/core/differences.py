@@ -1,6 +1,7 @@
 """A difference between two states, and its wording."""
 
 import json
+import math
 from collections import Counter
 from collections.abc import Sequence
 from functools import lru_cache
@@ -13,7 +14,7 @@ from nextstate.core.equality import same_value
 from nextstate.core.excerpts import IN_A_LINE, ExcerptSize, abridged, contrast, distinguish
 from nextstate.core.step import Progress
 
-_SHORT = int, float, bool
+_WHOLE = int, bool
 _TEXTS = str, list, tuple, dict
 
 Kind = Literal[
@@ -21,7 +22,7 @@ Kind = Literal[
 ]
 
 
-class Difference(Struct, frozen=True, omit_defaults=True):
+class Difference(Struct, frozen=True, omit_defaults=True, gc=False):
     """One disagreement. `expected` or `got` is `UNSET` where that side lacks the property.
 
     `key` is the property's name, or a key of the progress, or else the same word as `kind`. A
@@ -43,15 +44,9 @@ class Difference(Struct, frozen=True, omit_defaults=True):
 
     def __str__(self) -> str:
         """As an error in a prediction."""
-        if self.kind == "fact":
-            return self._error(abridged(self.name), "", "")
-        if type(self.expected) in _SHORT and type(self.got) in _SHORT:
-            expected, got = shown(self.expected), shown(self.got)
-            if len(expected) + len(got) <= IN_A_LINE.short:  # Most are, and need no excerpt.
-                return self._error(abridged(self.name), expected, got)
-        if self.kind in ("missing", "extra"):
-            return self._error(abridged(self.name), "", "")
-        return self._error(abridged(self.name), *self.excerpts())
+        if type(self.expected) in _WHOLE and type(self.got) in _WHOLE:
+            return _recurring_error(self, type(self.expected), type(self.got))
+        return self._worded()
 
     def as_change(self) -> str:
         """As a step from the state `expected` to the state `got`."""
@@ -74,12 +69,16 @@ class Difference(Struct, frozen=True, omit_defaults=True):
         """`expected` and `got` as text, in which only what a verdict counts is marked."""
         expected, got = self.expected, self.got
         if self.kind == "reply" and max(len(expected), len(got)) > size.short - 2:
-            expected, got = single_spaced(expected), single_spaced(got)
+            expected, got = " ".join(words_of(expected)), " ".join(words_of(got))
         elif self.kind == "contains" and max(len(shown(expected)), len(shown(got))) > size.short:
             kept = list((Counter(expected) & Counter(got)).elements())
             lacking, extra = lost_and_gained(expected, got)
             expected, got = kept + lacking, kept + extra
         return contrasted(expected, got, size)
+
+    def _worded(self) -> str:
+        values = ("", "") if self.kind in ("fact", "missing", "extra") else self.excerpts()
+        return self._error(abridged(self.name), *values)
 
     def _error(self, name: str, expected: str, got: str) -> str:
         if self.kind == "fact":  # It has been through JSON, so it is printable.
@@ -94,6 +93,12 @@ class Difference(Struct, frozen=True, omit_defaults=True):
             return f"{name} {value}"
         key = abridged(self.key)
         return f"{name}: {key} {value}" if name else f"{key} {value}"
+
+
+@lru_cache(maxsize=4096)
+def _recurring_error(difference: Difference, *_: type) -> str:
+    """Facts, flags and counts go wrong in few ways. Their types tell 1 from true."""
+    return difference._worded()
 
 
 def as_errors(differences: Sequence[Difference], size: ExcerptSize) -> list[str]:
@@ -112,18 +117,18 @@ def as_errors(differences: Sequence[Difference], size: ExcerptSize) -> list[str]
 
 
 @lru_cache(maxsize=4)
-def single_spaced(text: str) -> str:
-    """A text's words with one space between them.
+def words_of(text: str) -> list[str]:
+    """A text, split at white space. The list is shared, and must stay as it is.
 
     One row's true reply is the next row's input, which a simulator often repeats.
     """
-    return " ".join(text.split())
+    return text.split()
 
 
 def contrasted(left: object, right: object, size: ExcerptSize = IN_A_LINE) -> tuple[str, str]:
     """Two values as JSON. Long ones are cut down to their first differences, which are marked."""
     one, other = shown(left), shown(right)
-    long = max(len(one), len(other)) > size.short
+    long = len(one) > size.short or len(other) > size.short
     comparable = isinstance(left, _TEXTS) and isinstance(right, _TEXTS)
     if not (comparable or (long and type(left) is type(right))):
         return abridged(one, size), abridged(other, size)
@@ -172,10 +177,10 @@ def progress_differences(expected: Progress, got: Progress) -> list[Difference]:
 
 def shown(value: object) -> str:
     """A value in a sentence."""
-    if type(value) is int:
-        return str(value)
     if type(value) is str:
         return encode_basestring(value)
+    if type(value) is int or (type(value) is float and math.isfinite(value)):
+        return str(value)
     return "absent" if value is UNSET else _as_json(value)
 
 

@@ -6,7 +6,7 @@ What differs stands between ⟦ and ⟧, which the HTML report turns into a high
 import json
 import re
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from itertools import islice, pairwise
 from string import ascii_letters
 
@@ -21,7 +21,8 @@ _ANCHOR, _REACH = 16, 80
 """Two texts agree again where they share this many characters, within this many."""
 _WORDS_TRIED = 6
 _DISTINCT = set(ascii_letters) - {"I", "O"}
-_HOMOGLYPHS = str.maketrans(  # Cyrillic, Greek, Latin and punctuation.
+_ASCII = {code: code for code in range(128)}  # `translate` is slow on what its table lacks.
+_HOMOGLYPHS = _ASCII | str.maketrans(  # Cyrillic, Greek, Latin and punctuation.
     "аеорсухіјѕԁһԛԝАВЕКМНОРСТХУІЈЅονιρυΑΒΕΖΗΙΚΜΝΟΡΤΥΧıɡI1O‘’ʼ`“”‐‒–—−×",  # noqa: RUF001
     "aeopcyxijsdhqwABEKMH0PCTXYlJSovipuABEZHlKMN0PTYXigll0''''\"\"-----x",
     "\ufe0e\ufe0f\u3164\u1160",
@@ -53,18 +54,22 @@ def contrast(left: str, right: str, size: ExcerptSize = IN_A_LINE) -> tuple[str,
     if left == right or (max(len(left), len(right)) <= size.short and not look_alike(left, right)):
         return abridged(left, size), abridged(right, size)
     one, other = "", ""
-    at = growth = 0
-    for start, ours, theirs in islice(_places(left, right), size.places):
-        shared = _context(left[at:start], size.context if one else 0, size.context)
-        escape = look_alike(ours, theirs)
-        one += shared + _marked(ours, escape, size)
-        other += shared + _marked(theirs, escape, size)
-        at, growth = start + len(ours), growth + len(theirs) - len(ours)
-    rest, their_rest = left[at:], right[at + growth :]
-    if rest == their_rest:
-        ending = _context(rest, size.context, 0)
+    for _ in range(size.places):
+        start = shared_start(left, right)
+        if word := _WORD_END.search(left, start - 7, start):
+            start = word.start()
+        shared = _context(left[:start], size.context if one else 0, size.context)
+        left, right = left[start:], right[start:]
+        ours, theirs = _agreement(left, right)
+        escape = look_alike(left[:ours], right[:theirs])
+        one += shared + _marked(left[:ours], escape, size.longest)
+        other += shared + _marked(right[:theirs], escape, size.longest)
+        left, right = left[ours:], right[theirs:]
+        if left == right:
+            ending = _context(left, size.context, 0)
+            break
     else:
-        shared = rest[: shared_start(rest[: size.context], their_rest)]
+        shared = left[: shared_start(left[: size.context], right)]
         ending = f"{_unmarked(shared)}{_GAP} (and more differences)"
     return one + ending, other + ending
 
@@ -96,7 +101,8 @@ def abridged(text: str, size: ExcerptSize = IN_A_LINE) -> str:
 
 def look_alike(left: str, right: str) -> bool:
     """Whether two texts differ only in white space, or in characters that are hard to tell."""
-    if left[:1] != right[:1] and {left[:1], right[:1]} <= _DISTINCT:
+    at = shared_start(left, right)
+    if left[at : at + 1] in _DISTINCT and right[at : at + 1] in _DISTINCT:
         return False
     return _appearance(left) == _appearance(right)
 
@@ -116,19 +122,6 @@ def shared_start(left: str, right: str) -> int:
 def shared_end(left: str, right: str) -> int:
     """How many characters both end with."""
     return shared_start(left[::-1], right[::-1])
-
-
-def _places(left: str, right: str) -> Iterator[tuple[int, str, str]]:
-    """Each place that differs: where it starts in `left`, and the words that each text has."""
-    at = 0
-    while left != right:
-        start = shared_start(left, right)
-        if word := _WORD_END.search(left, max(start - 7, 0), start):
-            start = word.start()
-        left, right = left[start:], right[start:]
-        ours, theirs = _agreement(left, right)
-        yield at + start, left[:ours], right[:theirs]
-        at, left, right = at + start + ours, left[ours:], right[theirs:]
 
 
 def _agreement(left: str, right: str) -> tuple[int, int]:
@@ -154,14 +147,14 @@ def _context(shared: str, after: int, before: int) -> str:
     return _unmarked(shared)
 
 
-def _marked(part: str, escape: bool, size: ExcerptSize) -> str:
-    text = part[: size.longest + 1]
+def _marked(part: str, escape: bool, longest: int) -> str:
+    text = part[: longest + 1]
     if escape:
         text = "".join(c if c.isascii() else _escaped(c) for c in text).replace(" ", "␣")
     if not text.isprintable():
         text = "".join(c if c.isprintable() else _escaped(c) for c in text)
-    if len(text) > size.longest:
-        text = text[: size.longest] + _GAP
+    if len(text) > longest:
+        text = text[:longest] + _GAP
     return _OPEN + _unmarked(text) + _CLOSE
 
 

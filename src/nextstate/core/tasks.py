@@ -11,8 +11,6 @@ TaskName = Literal["full", "action", "tick", "score"]
 AnswerForm = Literal["state", "diff"]
 Given = Literal["state", "action", "next_state"]
 Judged = Literal["state", "reward", "done", "reply"]
-Moment = Literal["before", "acted", "after"]
-"""A field of `Transition`."""
 
 
 class Task(Struct, frozen=True):
@@ -20,8 +18,8 @@ class Task(Struct, frozen=True):
 
     given: tuple[Given, ...]
     judged: tuple[Judged, ...]
-    start: Moment = "before"
-    end: Moment = "after"
+    start: Literal["before", "acted"] = "before"
+    end: Literal["acted", "after"] = "after"
 
 
 TASKS: dict[TaskName, Task] = {

@@ -13,7 +13,7 @@ from nextstate.core.log_line import LogLine
 from nextstate.core.query import Query
 from nextstate.core.rules import Rules
 from nextstate.core.step import S, Step
-from nextstate.core.tasks import TASKS, AnswerForm, Moment, TaskName, check_form
+from nextstate.core.tasks import TASKS, AnswerForm, TaskName, check_form
 from nextstate.core.tools.criteria import Criteria, Judge
 from nextstate.util.files import to_json
 
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from nextstate.core.tools.verdict import ToolJudge
 
 
-class Transition(Struct, Generic[S], frozen=True):
+class Transition(Struct, Generic[S], frozen=True, gc=False):
     """An action in a world, with the steps `before` and `after` it.
 
     `shape` names the format of its states. Where a step has phases, as in a game, `acted` is the
@@ -53,11 +53,11 @@ class Transition(Struct, Generic[S], frozen=True):
 
     def given(self, task: TaskName = "full") -> Step[S]:
         """The step that a task starts from."""
-        return self._at(TASKS[task].start)
+        return self.truth("action") if TASKS[task].start == "acted" else self.before
 
     def truth(self, task: TaskName = "full") -> Step[S]:
         """The step that a task must arrive at."""
-        return self._at(TASKS[task].end)
+        return self.acted if self.acted and TASKS[task].end == "acted" else self.after
 
     def dynamic(self, task: TaskName = "full") -> bool:
         """Whether copying the input would be wrong."""
@@ -95,11 +95,6 @@ class Transition(Struct, Generic[S], frozen=True):
         if isinstance(stored, LogLine):
             stored.criteria = self.criteria
         return to_json(stored)
-
-    def _at(self, moment: Moment) -> Step[S]:
-        if moment == "before":
-            return self.before
-        return self.acted if moment == "acted" and self.acted else self.after
 
 
 @cache

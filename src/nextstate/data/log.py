@@ -253,8 +253,7 @@ class Log(Store):
                     world = worlds[entry.world] = RowReader(self._file, histories)
                 if entry.history is not None:
                     _check_history(entry.history)
-                world.index.add(entry, line, offset)
-                text = encode(entry)
+                text = world.index.add(entry, line, offset)
                 check_levels(text, spare=1)
             except (ValueError, OverflowError, RecursionError) as error:
                 raise bad_json(self.path, line, error) from None

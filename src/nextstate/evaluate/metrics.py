@@ -139,6 +139,7 @@ METRICS = (
         meaning="the mean overlap of the predicted reply's words with the true reply's",
         kind="share",
         compute=_word_f1,
+        shapes=("text",),
         judges=("state",),
         stored_as="f1",
     ),

@@ -89,13 +89,20 @@ class ScoreTable:
     def __len__(self) -> int:
         return len(self.ids)
 
-    def add(self, score: Score) -> None:
+    def add(self, score: Score) -> int:
+        """Returns the number of its result, for `repeat`."""
         world, number = score.id
-        result = world, score.cluster, score.dynamic, score.outcome, tuple(score.metrics.items())
+        metrics = tuple(score.metrics.items())
+        result = self._results[world, score.cluster, score.dynamic, score.outcome, metrics]
+        self.repeat(result, number, score.usage)
+        return result
+
+    def repeat(self, result: int, number: int, usage: Usage) -> None:
+        """Add a score that differs from an earlier one only in its number and its usage."""
         self.ids.append(number)
-        self._result_of.append(self._results[result])
-        if score.usage != _FREE:
-            self.usage += score.usage
+        self._result_of.append(result)
+        if usage != _FREE:
+            self.usage += usage
 
     # Columns, with an entry for each score
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Hashable, Iterator, Mapping
 from functools import lru_cache
 from itertools import compress, count
 from operator import ne
-from typing import Any, ClassVar
+from typing import ClassVar
 
 from msgspec import UNSET
 
@@ -116,14 +116,12 @@ class JsonFormat(JsonBasedFormat[object]):
         self, path: str, true: object, got: object, unordered: bool, found: list[Difference]
     ) -> None:
         if type(true) is dict and type(got) is dict:
-            unequal = [key for key, part in true.items() if part != got.get(key, UNSET)]
-            if not _rest_identical(true, got, unequal):
-                unequal = [*true]
+            for key, part in true.items():
+                if not identical(part, other := got.get(key, UNSET)):
+                    self._walk(step_into(path, key), part, other, key in self.unordered, found)
             if true.keys() != got.keys():
-                unequal += [key for key in got if key not in true]
-            for key in unequal:
-                one, other = true.get(key, UNSET), got.get(key, UNSET)
-                self._walk(step_into(path, key), one, other, key in self.unordered, found)
+                added = (key for key in got if key not in true)
+                found += (_difference(step_into(path, key), UNSET, got[key]) for key in added)
         elif type(true) is list and type(got) is list:
             if len(true) == len(got) and not unordered:
                 unequal = list(compress(count(), map(ne, true, got)))
@@ -165,13 +163,13 @@ class JsonFormat(JsonBasedFormat[object]):
         return sorted(pairs), missing, extra
 
 
-def _rest_identical(true: Any, got: Any, unequal: list[Any]) -> bool:
-    """Whether the parts that `==` finds equal are so, since it takes 1 for true."""
+def _rest_identical(true: list[object], got: list[object], unequal: list[int]) -> bool:
+    """Whether the items that `==` finds equal are so, since it takes 1 for true."""
     if len(unequal) == len(true):
         return True
     true, got = true.copy(), got.copy()
-    for key in unequal:
-        true[key] = got[key] = None
+    for at in unequal:
+        true[at] = got[at] = None
     return encode(true) == encode(got)
 
 

@@ -11,7 +11,7 @@ from msgspec import structs
 from nextstate.core.actions import action_text
 from nextstate.core.answers.keys import Keys
 from nextstate.core.answers.reasoning import split_reasoning
-from nextstate.core.differences import Difference, single_spaced
+from nextstate.core.differences import Difference, words_of
 from nextstate.core.formats.base import JsonBasedFormat, json_as_objects
 from nextstate.core.formats.history import recent_history
 from nextstate.core.formats.objects.state import Object
@@ -71,13 +71,13 @@ def word_f1(expected: str, got: str) -> float:
 @lru_cache(maxsize=4)
 def _words(text: str) -> tuple[dict[str, int], int]:
     """How often each word occurs, and how many there are."""
-    words = text.split()
+    words = words_of(text)
     counts = dict.fromkeys(words, 1)  # Much quicker than a `Counter`, and most texts are short.
     return counts if len(counts) == len(words) else Counter(words), len(words)
 
 
 def _same_words(one: str, other: str) -> bool:
-    return one == other or single_spaced(one) == single_spaced(other)
+    return one == other or words_of(one) == words_of(other)
 
 
 class TextFormat(JsonBasedFormat[Turns]):

@@ -53,6 +53,8 @@ _BASELINES = {m.name: m.baseline for m in VERDICTS.values() if m is not STRICT}
 """The keys of the copy baseline's verdicts. Under `strict`, `dynamic` already says it."""
 _METRIC_KEYS = {m.key: m.name for m in METRICS} | {key: key for key in _BASELINES.values()}
 _metric_values = attrgetter(*_METRIC_KEYS)
+scored_fields = attrgetter("game", "dynamic", "outcome", "open", PROPER_SCORE, *_METRIC_KEYS)
+"""Equal for records whose scores differ only in their number, errors and usage."""
 _VERDICT_FILE_KEYS = (
     *("game", "state_id", "task", "answer", "rules", "dynamic", "outcome", "errors"),
     *("tool", "reply_class", "open", PROPER_SCORE),
@@ -78,7 +80,7 @@ def condition_in_words(name: str) -> str:
 
 
 @with_fields(_METRIC_KEYS, bool | float | UnsetType, UNSET)
-class Record(Struct, frozen=True):
+class Record(Struct, gc=False):
     """One line of `answers.jsonl`: a raw answer, what it cost, and a key for each metric.
 
     `paper` and `copy_paper` are null where they do not apply, and other metrics are left out. Only
@@ -219,7 +221,9 @@ def make_record(
         fields |= _about_reply(row, answer, answer.tool, answer.verdict, dynamic)
     elif _stored_baselines(row.shape):
         fields |= _baseline_verdicts(row, task)
-    return structs.replace(record, **fields) if fields else record
+    for key, value in fields.items():
+        setattr(record, key, value)
+    return record
 
 
 def record_with_draws(
@@ -248,9 +252,9 @@ def with_draws(record: Record, row: Transition, draws: tuple[Draw, ...], scored:
     """Without any draws, the record's own answer is taken as certain."""
     if scored:
         query = row.query(record.task, record.answer)
-        score = proper_score(row, query, draws or [Draw.of(record.reply)])
-        record = structs.replace(record, proper_score=score)
-    return structs.replace(record, draws=draws) if draws else record
+        record.proper_score = proper_score(row, query, draws or [Draw.of(record.reply)])
+    record.draws = draws or UNSET
+    return record
 
 
 def verdicts_differ(one: Record, other: Record) -> bool:

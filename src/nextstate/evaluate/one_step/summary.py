@@ -1,7 +1,7 @@
 """The records of a one-step run added up into its figures, and how those are printed."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from typing import Self
 
 from msgspec import UNSET, Struct, UnsetType, structs
@@ -18,7 +18,7 @@ from nextstate.evaluate.metrics import (
 )
 from nextstate.evaluate.one_step.measures import in_words
 from nextstate.evaluate.one_step.proper_score import PROPER_SCORE, PROPER_SCORE_EXPLAINED
-from nextstate.evaluate.one_step.records import Condition, Record, condition_in_words
+from nextstate.evaluate.one_step.records import Condition, Record, condition_in_words, scored_fields
 from nextstate.evaluate.one_step.replies import Count, Replies, ReplyTally, reply_blocks
 from nextstate.evaluate.scores import Accuracy, ScoreTable, Split
 from nextstate.models.base import Usage
@@ -349,16 +349,20 @@ class Tally:
             lambda: defaultdict(ScoreTable)
         )
         self._misordered: dict[Condition, Counter[tuple[str, ...]]] = defaultdict(Counter)
+        self._results: dict[Hashable, int] = {}
         for record in records:
             self.add(record, record.condition)
 
     def add(self, record: Record, condition: Condition) -> None:
-        score = record.score
-        self.scores[condition].add(score)
+        table, key = self.scores[condition], (condition, scored_fields(record))
+        if (result := self._results.get(key)) is None:
+            self._results[key] = table.add(record.score)
+        else:
+            table.repeat(result, record.state_id, record.usage)
         if record.reply_class is not UNSET:
             self.replies[condition].add(record)
         if record.confidence is not UNSET:
-            self._by_agreement[condition][round(record.confidence, 2)].add(score)
+            self._by_agreement[condition][round(record.confidence, 2)].add(record.score)
         if record.misordered:
             self._misordered[condition][record.misordered] += 1
         self.reused += record.reused

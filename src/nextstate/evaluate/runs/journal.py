@@ -11,7 +11,7 @@ from pathlib import Path
 import msgspec
 
 from nextstate.util.errors import NextstateError, Stopped
-from nextstate.util.files import bad_json, to_json
+from nextstate.util.files import append_line, bad_json, to_json
 from nextstate.util.generic import T
 
 _SYNC_SECONDS = 1.0
@@ -66,13 +66,13 @@ class Journal(AbstractContextManager["Journal"]):
 
     def __init__(self, path: Path, batch: int = 1) -> None:
         self._path, self._batch = path, batch
-        self._waiting: list[bytes] = []
-        self._size = max((end for _, end, _ in _whole_lines(path)), default=0)
+        self._waiting: list[object] = []
+        size = max((end for _, end, _ in _whole_lines(path)), default=0)
         self._synced = time.monotonic()
         try:
             self._file = path.open("a+b", buffering=0)
-            self._file.truncate(self._size)
-            self._file.seek(max(self._size - 1, 0))
+            self._file.truncate(size)
+            self._file.seek(max(size - 1, 0))
             unfinished = self._file.read(1) not in (b"", b"\n")
         except OSError as error:
             raise NextstateError(f"Cannot write {path}: {error.strerror}.") from None
@@ -81,7 +81,7 @@ class Journal(AbstractContextManager["Journal"]):
 
     def append(self, record: object) -> None:
         """Add a record. A full disk leaves only whole ones in the file, and raises `Stopped`."""
-        self._waiting.append(to_json(record))
+        self._waiting.append(record)
         if len(self._waiting) >= self._batch:
             self._flush()
 
@@ -92,21 +92,15 @@ class Journal(AbstractContextManager["Journal"]):
                 os.fsync(self._file.fileno())
 
     def _flush(self) -> None:
-        lines, self._waiting = self._waiting, []
-        if lines:
-            self._write(b"\n".join(lines) + b"\n")
+        records, self._waiting = self._waiting, []
+        if records:
+            self._write(b"\n".join(map(to_json, records)) + b"\n")
 
-    def _write(self, line: bytes) -> None:
-        written = 0
+    def _write(self, lines: bytes) -> None:
         try:
-            while written < len(line):
-                written += self._file.write(line[written:])
+            append_line(self._file, lines)
             if time.monotonic() - self._synced > _SYNC_SECONDS:
                 os.fsync(self._file.fileno())
                 self._synced = time.monotonic()
         except OSError as error:
-            with suppress(OSError):
-                self._file.truncate(self._size + line.rfind(b"\n", 0, written) + 1)
             raise Stopped(f"Cannot write {self._path}: {error.strerror}.") from None
-        finally:
-            self._size += line.rfind(b"\n", 0, written) + 1

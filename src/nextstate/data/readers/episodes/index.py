@@ -71,8 +71,8 @@ class EpisodeIndex:
         self._states, self._actions, self._outcomes = array("q"), array("q"), array("q")
         """Hashes of each row's parts, as they are written."""
 
-    def add(self, entry: LogLine, line: int, offset: int) -> None:
-        """Note the next row, and take from it what it repeats of the last."""
+    def add(self, entry: LogLine, line: int, offset: int) -> bytes:
+        """Note the next row. Returns its JSON, without what it repeats of the last."""
         last, self._last = self._last, entry
         if entry.goes_on:
             entry.state, entry.observation = last.next_state, last.next_observation
@@ -95,16 +95,18 @@ class EpisodeIndex:
         self.lines.append(line)
         entry.log_format, entry.goes_on = LOG_FORMAT, None
         state, next_state = encode(entry.state), encode(entry.next_state)
-        self._states.append(hash(state))
-        self._actions.append(hash(encode(entry.action)))
-        rest = encode((entry.reward, entry.done, entry.next_observation))
-        self._outcomes.append(hash((next_state, rest)))
+        if flags & STATE:
+            self._states.append(hash(state))
+            self._actions.append(hash(encode(entry.action)))
+            rest = encode((entry.reward, entry.done, entry.next_observation))
+            self._outcomes.append(hash((next_state, rest)))
         # `JOINS` goes by `==`, which takes 1 for true, and keys in any order.
         if flags & JOINS and state == self._last_next_state:
             seen, said = entry.observation, last.next_observation
-            if seen is said or encode(seen) == encode(said):
+            if seen == said and (type(seen) is str or encode(seen) == encode(said)):
                 entry.state, entry.observation, entry.goes_on = None, None, True
         self._last_next_state = next_state
+        return encode(entry)
 
     def may_conflict(self) -> bool:
         """Once linked: whether inputs that are written alike have outcomes that are not."""

@@ -1,27 +1,25 @@
 """Putting a row together from its own line of a log and those around it."""
 
 from array import array
-from collections.abc import Callable
-from typing import IO, Any, NamedTuple
+from collections import defaultdict
+from typing import IO, Any
 
 import msgspec
 from msgspec import Struct
 
-from nextstate.core.actions import action_text
 from nextstate.core.formats.base import get_json_based_format
-from nextstate.core.formats.text import turn
+from nextstate.core.formats.text import Turn, turn
 from nextstate.core.json_values import Json
 from nextstate.core.log_line import LogLine
 from nextstate.core.transition import Transition
 from nextstate.data.readers.episodes.index import EpisodeIndex
+from nextstate.util.files import spaced_json
 
 _TEXTS = str, type(None)
 
 decode_line = msgspec.json.Decoder(LogLine).decode
 _MAX_BYTES = 50_000_000
 _BYTES_PER_TURN = 500
-
-Turn = dict[str, Any]
 
 
 class RowReader:
@@ -98,9 +96,7 @@ class RowReader:
             entry.next_observation = self.entry(self.index.after[position]).observation
         if entry.history:
             return
-        entry.history = self._histories.before(
-            self.index, position, lambda at: entry if at == position else self.entry(at)
-        )
+        entry.history = self._histories.before(self, position, entry)
         entry.observation = entry.history[-1]["observation"]
 
 
@@ -118,7 +114,7 @@ class Exchange(Struct, gc=False):
 _decode_exchange = msgspec.json.Decoder(Exchange).decode
 
 
-class _History(NamedTuple):
+class _History(Struct, gc=False):
     """A row's history is the first `length` of `turns`, a list that its episode's rows share."""
 
     turns: list[Turn]
@@ -130,37 +126,34 @@ class Histories:
     """Keeps the turns of recent episodes, as rows may be asked for in any order."""
 
     def __init__(self) -> None:
-        self._episodes: dict[tuple[EpisodeIndex, int], dict[int, _History]] = {}
+        self._episodes: dict[tuple[RowReader, int], dict[int, _History]] = defaultdict(dict)
         self._size = 0
+        """About how many bytes have been added since the episodes were last dropped."""
 
-    def before(
-        self, index: EpisodeIndex, position: int, read: Callable[[int], LogLine]
-    ) -> list[Turn]:
-        """The turns before a row's action. `read` gives the row at any position."""
-        episode = index, index.episodes[position]
-        known = self._episodes.setdefault(episode, {})
+    def before(self, rows: RowReader, position: int, entry: LogLine) -> list[Turn]:
+        """The turns before the action of the `entry` at a position."""
+        index = rows.index
+        episode = rows, index.episodes[position]
+        known = self._episodes[episode]
         if self._size > _MAX_BYTES:
-            self._episodes = {episode: known}
-            self._size = 0
+            self._episodes, self._size = defaultdict(dict, {episode: known}), 0
         missing, at = [], position
         while at >= 0 and at not in known:
             missing.append(at)
             at = index.before[at]
+        history = known.get(at)
         for at in reversed(missing):
-            known[at] = _extended(known.get(index.before[at]), read(at))
-            self._size += _bytes(known[at])
+            history = known[at] = _extended(history, entry if at == position else rows.entry(at))
+            self._size += _BYTES_PER_TURN + len(history.own["observation"])
         if (following := index.after[position]) < 0 or not index.judged[following]:
-            # Rows are mostly asked for in order, and then the episode is not needed again.
-            self._size = max(0, self._size - sum(map(_bytes, self._episodes.pop(episode).values())))
+            del self._episodes[episode]  # Rows are mostly asked for in order.
         return known[position].turns[: known[position].length]
 
 
 def _as_text(observation: Json) -> str:
-    return "" if observation is None else action_text(observation)
-
-
-def _bytes(known: _History) -> int:
-    return _BYTES_PER_TURN + len(known.own["observation"])
+    if isinstance(observation, str):
+        return observation
+    return "" if observation is None else spaced_json(observation)
 
 
 def _extended(earlier: _History | None, entry: LogLine) -> _History:
@@ -168,9 +161,9 @@ def _extended(earlier: _History | None, entry: LogLine) -> _History:
         turns = [*entry.history]
     else:
         turns = earlier.turns if earlier else []
-        last = earlier.own if earlier else {"observation": ""}
-        if entry.observation is not None:
+        last: Turn = earlier.own if earlier else {"observation": ""}
+        if entry.observation is not None and entry.observation != last["observation"]:
             last = last | {"observation": _as_text(entry.observation)}
         turns.append(last | {"told": entry.told} if entry.told else last)
-    own = dict(turn(entry.action, _as_text(entry.next_observation), entry.error is True))
+    own = turn(entry.action, _as_text(entry.next_observation), entry.error is True)
     return _History(turns, len(turns), own)
