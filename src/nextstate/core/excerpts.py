@@ -20,6 +20,7 @@ _WORDS = re.compile(r"\A|\w{1,12}")
 _ANCHOR, _REACH = 16, 80
 """Two texts agree again where they share this many characters, within this many."""
 _WORDS_TRIED = 6
+_BLOCK = 32
 _DISTINCT = set(ascii_letters) - {"I", "O"}
 _ASCII = {code: code for code in range(128)}  # `translate` is slow on what its table lacks.
 _HOMOGLYPHS = _ASCII | str.maketrans(  # Cyrillic, Greek, Latin and punctuation.
@@ -109,14 +110,14 @@ def look_alike(left: str, right: str) -> bool:
 
 def shared_start(left: str, right: str) -> int:
     """How many characters both begin with."""
-    low, high = 0, min(len(left), len(right))
-    while low < high and left[low] == right[low]:
-        middle = (low + high + 1) // 2
-        if left[low:middle] == right[low:middle]:
-            low = middle
-        else:
-            high = middle - 1
-    return low
+    at = 0
+    while (block := left[at : at + _BLOCK]) and block == right[at : at + _BLOCK]:
+        at += len(block)
+    for ours, theirs in zip(block, right[at : at + _BLOCK], strict=False):
+        if ours != theirs:
+            break
+        at += 1
+    return at
 
 
 def shared_end(left: str, right: str) -> int:
