@@ -45,7 +45,7 @@ class Difference(Struct, frozen=True, omit_defaults=True, gc=False):
     def __str__(self) -> str:
         """As an error in a prediction."""
         if type(self.expected) in _WHOLE and type(self.got) in _WHOLE:
-            return _recurring_error(self, type(self.expected), type(self.got))
+            return _recurring_error(self, self.expected, self.got)
         return self._worded()
 
     def as_change(self) -> str:
@@ -95,9 +95,9 @@ class Difference(Struct, frozen=True, omit_defaults=True, gc=False):
         return f"{name}: {key} {value}" if name else f"{key} {value}"
 
 
-@lru_cache(maxsize=4096)
-def _recurring_error(difference: Difference, *_: type) -> str:
-    """Facts, flags and counts go wrong in few ways. Their types tell 1 from true."""
+@lru_cache(maxsize=4096, typed=True)
+def _recurring_error(difference: Difference, *_: int) -> str:
+    """Facts, flags and counts go wrong in few ways. The cache tells 1 from true by `_`."""
     return difference._worded()
 
 

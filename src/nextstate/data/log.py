@@ -65,6 +65,7 @@ class Log(Store):
         self.path, self.layout = path, layout
         self._worlds: dict[str, RowReader] = {}
         self._recent: tuple[str, int, Transition] | None = None
+        self._random: dict[str, bool] = {}
         quiet = lax or shapes is not None
         parser = None
         if not verbatim and shapes is None:
@@ -179,13 +180,9 @@ class Log(Store):
         return ceiling(keys, self.__getitem__, task)
 
     def is_random(self, world: str) -> bool:
-        """All rows are compared only if their hashes, or the first rows, show a conflict."""
-        if not self.format(world).has_state:
-            return False
-        keys = ((world, row_id) for row_id in self.ids(world))
-        first = ((world, row_id) for row_id in islice(self.ids(world), _ROWS_COMPARED))
-        suspect = self.episode_index(world).may_conflict() or self.ceiling(first).conflicting > 0
-        return suspect and Repeats(self.__getitem__, keys).settle()[1] is True
+        if world not in self._random:
+            self._random[world] = self.format(world).has_state and self._shows_chance(world)
+        return self._random[world]
 
     def write_origins(self, folder: Path, keys: Iterable[RowKey]) -> None:
         write_origins(folder, self, keys)
@@ -220,6 +217,13 @@ class Log(Store):
         while chunk := self._file.read(2**20):
             digest.update(chunk)
         return digest.hexdigest()
+
+    def _shows_chance(self, world: str) -> bool:
+        """All rows are compared only if their hashes, or the first rows, show a conflict."""
+        keys = ((world, row_id) for row_id in self.ids(world))
+        first = ((world, row_id) for row_id in islice(self.ids(world), _ROWS_COMPARED))
+        suspect = self.episode_index(world).may_conflict() or self.ceiling(first).conflicting > 0
+        return suspect and Repeats(self.__getitem__, keys).settle()[1] is True
 
     def _choose_judging(self) -> dict[str, Judging]:
         """Without flags, rows that have criteria keep them."""

@@ -8,14 +8,13 @@ import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
-from time import perf_counter, time
+from time import time
 
 from nextstate.util.errors import Stopped, Unanswered
 from nextstate.util.generic import K, R, T
 
 stopping = threading.Event()
 """Set by the first Ctrl-C. Long waits and loops watch it, through `pause` and `check_stop`."""
-_BURST_SECONDS = 0.001
 _received: set[int] = set()
 _deadline: ContextVar[float | None] = ContextVar("deadline", default=None)
 
@@ -91,26 +90,6 @@ def rare_collection() -> Iterator[None]:
         yield
     finally:
         gc.set_threshold(*usual)
-
-
-def bursts(items: Iterable[T]) -> Iterator[list[T]]:
-    """The items in lists, each of as many as arrive in a few milliseconds.
-
-    Doing one stage of work for many items, and then the next, keeps its code in the CPU's caches.
-    An error is raised after the items that came before it.
-    """
-    burst: list[T] = []
-    end = perf_counter() + _BURST_SECONDS
-    try:
-        for item in items:
-            burst.append(item)
-            if perf_counter() > end:
-                yield burst
-                burst, end = [], perf_counter() + _BURST_SECONDS
-    except Exception:
-        yield burst
-        raise
-    yield burst
 
 
 def map_unordered(

@@ -27,7 +27,7 @@ from nextstate.simulators.distributions import sample_number
 from nextstate.simulators.protocol import BaseSimulator, Prediction, Samples, Workload
 from nextstate.util.errors import NextstateError, Unanswered
 from nextstate.util.files import digest
-from nextstate.util.parallel import bursts, rare_collection
+from nextstate.util.parallel import rare_collection
 from nextstate.util.terminal import tell
 
 _Key = tuple[Condition, str, int]
@@ -64,7 +64,7 @@ class OneStepRun(Work[_Key, Prediction | Samples, Summary]):
         for warning in self._rule_warnings:
             tell(f"Warning: {warning}")
         self.sampling = Sampling()
-        self._latest: dict[_Key, tuple[Transition, Query]] = {}
+        self._latest: tuple[_Key, Transition, Query] | None = None
         self._done: dict[tuple[Condition, str], set[int]] = defaultdict(set)
 
     @cached_property
@@ -128,10 +128,17 @@ class OneStepRun(Work[_Key, Prediction | Samples, Summary]):
 
     def queries(self, everything: bool = False) -> Iterator[tuple[_Key, Query]]:
         """What is still to ask, ordered so that neighbours share the longest prefix of a prompt."""
-        for burst in bursts(self._to_ask(everything)):
-            self._latest = dict(burst)
-            for key, (_, query) in burst:
-                yield key, query
+        rows = self.dataset.rows
+        for condition in self.rows:
+            task, answer, rules = condition.task, condition.answer, self.rules[condition.rules]
+            for game, keys in groupby(self.dataset.keys(task), itemgetter(0)):
+                done = () if everything else self._done.get((condition, game), ())
+                ask = rows.format(game).query
+                for _, number in keys:
+                    if number not in done and (row := rows.get(game, number)):
+                        key, query = (condition, game, number), ask(row, task, answer, rules[game])
+                        self._latest = key, row, query
+                        yield key, query
 
     def _samples(self) -> Iterator[tuple[_Key, list[Query]]]:
         """Rows with equal inputs share no sample, as their errors would then not average out."""
@@ -143,17 +150,6 @@ class OneStepRun(Work[_Key, Prediction | Samples, Summary]):
         if self.sampling.samples > 1:
             return (query for _, queries in self._samples() for query in queries)
         return (query for _, query in self.queries())
-
-    def _to_ask(self, everything: bool) -> Iterator[tuple[_Key, tuple[Transition, Query]]]:
-        rows = self.dataset.rows
-        for condition in self.rows:
-            task, answer, rules = condition.task, condition.answer, self.rules[condition.rules]
-            for game, keys in groupby(self.dataset.keys(task), itemgetter(0)):
-                done = () if everything else self._done.get((condition, game), ())
-                ask = rows.format(game).query
-                for _, number in keys:
-                    if number not in done and (row := rows.get(game, number)):
-                        yield (condition, game, number), (row, ask(row, task, answer, rules[game]))
 
     def estimate(self, show_prompt: bool) -> DryRun:
         prompt = self.simulator.prompt(next(self.queries(everything=True))[1])
@@ -181,7 +177,10 @@ class OneStepRun(Work[_Key, Prediction | Samples, Summary]):
                 yield from self.simulator.predict_all(self.queries())
 
     def keep(self, journal: Journal, key: _Key, result: Prediction | Samples) -> None:
-        row, query = self._latest.get(key) or (self.dataset.rows[key[1:]], None)
+        if self._latest and self._latest[0] is key:
+            _, row, query = self._latest
+        else:
+            row, query = self.dataset.rows[key[1:]], None
         if self.sampling.samples or isinstance(result, (list, tuple)):
             record = record_with_draws(row, key[0], result, scored=self.sampling.samples > 0)
         else:

@@ -37,15 +37,15 @@ def spaced_json(value: object) -> str:
     return msgspec.json.format(to_json(value), indent=0).decode()
 
 
-def append_line(file: IO[bytes], line: bytes) -> None:
-    """To an unbuffered file that is at its end. After an `OSError`, no part of the line is left."""
-    end = file.tell()
+def append_line(file: IO[bytes], lines: bytes) -> None:
+    """Add one or more to an unbuffered file. After an `OSError`, only whole ones are left."""
+    end, written = file.seek(0, os.SEEK_END), 0
     try:
-        while line:
-            line = line[file.write(line) :]
+        while written < len(lines):
+            written += file.write(lines[written:])
     except OSError:
         with suppress(OSError):
-            file.truncate(end)
+            file.truncate(end + lines.rfind(b"\n", 0, written) + 1)
         raise
 
 
