@@ -7,6 +7,7 @@ import sys
 
 import pytest
 
+from nextstate import Environment, Step
 from nextstate.bytesized32.games.registry import get_game
 from nextstate.evaluate.play.terminal import completions
 from tests.evaluate.episodes.simulators import changed, truth
@@ -124,6 +125,25 @@ def test_undo_takes_back_the_real_step_too(piped):
 def test_an_unreadable_prediction_does_not_end_play(piped):
     out = piped("look\nlook", "boil-water", "--simulator", "py:builtins:repr").out
     assert out.count("! The prediction is unreadable") == 2
+
+
+class Die(Environment):
+    def start(self, variant):
+        return Step({"face": 0})
+
+    def commands(self, at):
+        return ["roll"]
+
+    def step(self, at, action):
+        return Step({"face": at.rng.randrange(10**9)})
+
+
+def test_a_seed_decides_the_draws_and_a_restart_takes_the_next(piped):
+    def last_roll(typed, *flags):
+        return piped(typed, "--world", "py:tests.cli.test_play:Die", *flags).out.split()[-1]
+
+    assert last_roll("roll") == last_roll("roll", "--seed", 0) != last_roll("roll", "--seed", 7)
+    assert last_roll("/restart\nroll", "--seed", 6) == last_roll("roll", "--seed", 7)
 
 
 def test_a_models_flags_need_a_simulator(piped):

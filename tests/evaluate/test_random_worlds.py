@@ -180,6 +180,7 @@ def test_a_paid_model_is_sampled_only_on_request(tmp_path, cli):
     [ranking] = cli("compare", "plain", "true", "likelier", "--json").json["rankings"]
     assert (len(ranking["places"]), ranking["unscored"]) == (2, ["openai:any"])
     assert "proper score" in cli("compare", "true", "plain", "--fail-if-worse").err
+    assert "which plain lacks. Accuracy cannot stand in" in cli("compare", "true", "plain").err
 
 
 @pytest.mark.parametrize("method", [(), ("--votes", "2")])

@@ -9,6 +9,7 @@ from matplotlib.figure import Figure
 
 from nextstate.bytesized32.reports.domain import FIGURE_2
 from nextstate.reports.figures.results import gather
+from nextstate.reports.figures.sources import find_sources
 from nextstate.reports.formats import charts
 from nextstate.reports.tables.details import change_charts
 from tests.reports import planted
@@ -99,7 +100,7 @@ def test_figure_2_as_a_table(tables, task):
 
 
 def test_figure_2_as_drawn(grid):
-    (figure,) = change_charts(gather([grid]))
+    (figure,) = change_charts(gather(find_sources([grid])))
     charts._changes(figure, page := Figure(layout="constrained"))
     names = [label.get_text() for label in page.axes[0].get_yticklabels()]
     keys = page.legends[0].get_patches()

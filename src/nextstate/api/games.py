@@ -1,6 +1,6 @@
 """The `games` and `play` commands."""
 
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from nextstate.api import options
 from nextstate.api.arguments import live_world, opened
@@ -9,6 +9,9 @@ from nextstate.api.public import public
 from nextstate.simulators.options import SimulatorOptions
 from nextstate.util.errors import NextstateError
 from nextstate.util.options import Option
+
+if TYPE_CHECKING:
+    from nextstate.envs.world import World
 
 
 @public
@@ -46,6 +49,9 @@ def play(
     variant: Annotated[
         int, Option("Which starting state. In our games, 0 is the paper's.", at_least=0)
     ] = 0,
+    seed: Annotated[
+        int, Option("The seed of a random world's draws. /restart takes the next.")
+    ] = 0,
     tasks: options.TasksFile = None,
     changes: Annotated[bool, Option("Show what each step changed.")] = True,
     simulator: Annotated[
@@ -69,17 +75,20 @@ def play(
     if (game is None) == (world is None):
         raise NextstateError("Give either a GAME, such as boil-water, or --world.")
     named = game if world is None else world
+
+    def begin(kind: type[Session], played: "World", label: str) -> None:
+        run_session(kind(played, variant, show_changes=changes, label=label, seed=seed))
+
     if simulator is not None:
         with opened(simulator, flags) as asked:
             real = live_world(named, shape, unordered, asked.unordered, examine=False, tasks=tasks)
             simulated = simulate(asked, real, answer, rules)
             if real.has_real_tools:
-                hosted = host_tools(real, simulated)
-                run_session(ToolSession(hosted, variant, show_changes=changes, label="model"))
+                begin(ToolSession, host_tools(real, simulated), "model")
             elif isinstance(real, GameWorld):
-                run_session(CheckedGameSession(simulated, variant, show_changes=changes))
+                begin(CheckedGameSession, simulated, "model")
             else:
-                run_session(Session(simulated, variant, show_changes=changes, label="model"))
+                begin(Session, simulated, "model")
         return
     given = [parameter.flag for parameter in SimulatorOptions.from_flags(**flags).in_use()]
     if answer != "diff":
@@ -90,8 +99,8 @@ def play(
         raise NextstateError(f"{given[0]} goes with --simulator.")
     real = live_world(named, shape, unordered, examine=False, tasks=tasks)
     if real.has_real_tools:
-        run_session(ToolSession(host_tools(real), variant, show_changes=changes))
+        begin(ToolSession, host_tools(real), "change")
     elif isinstance(real, GameWorld):
-        run_session(GameSession(real, variant, show_changes=changes, label="action"))
+        begin(GameSession, real, "action")
     else:
-        run_session(Session(real, variant, show_changes=changes))
+        begin(Session, real, "change")

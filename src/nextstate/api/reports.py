@@ -45,14 +45,15 @@ def report(
     """
     from nextstate.reports.build import write_report
     from nextstate.reports.figures.results import gather
+    from nextstate.reports.figures.sources import find_sources
     from nextstate.reports.tables.outline import outline
 
-    paths, chosen = _paths(folders), _selection(task, answer, rules)
+    sources, chosen = find_sources(_paths(folders)), _selection(task, answer, rules)
     only_printed = printing.get() == "text"
     if out is None:
-        made = gather(paths, verdict, chosen, details=details or not only_printed)
+        made = gather(sources, verdict, chosen, details=details or not only_printed)
     else:
-        made = write_report(paths, Path(out), verdict, chosen)
+        made = write_report(sources, Path(out), verdict, chosen)
         tell(f"Wrote {out}.")
     return made.shown_as([] if out and only_printed and not details else outline(made, details))
 
@@ -100,7 +101,7 @@ def compare(
     """
     from nextstate.reports.build import write_report
     from nextstate.reports.figures import compare as paired
-    from nextstate.reports.figures.sources import only_condition
+    from nextstate.reports.figures.sources import find_sources, only_condition
     from nextstate.reports.tables.comparison import comparison_outline
 
     paths, every = _paths(folders), _selection(task, answer, rules)
@@ -111,10 +112,11 @@ def compare(
         if a is not None and b is not None and (task or answer or rules):
             raise NextstateError("--a and --b choose all: leave out --task, --answer and --rules.")
         chosen = [every if name is None else only_condition(name) for name in (a, b)]
-    made = paired.compare(list(zip(paths, chosen, strict=True)), verdict, fail_if_worse)
+    sources = find_sources(paths)
+    made = paired.compare(sources, list(zip(paths, chosen, strict=True)), verdict, fail_if_worse)
     if out is not None:
         shown = every if a is None and b is None else chosen[0] | chosen[1]
-        write_report(paths, Path(out), verdict, shown, made.rankings)
+        write_report(sources, Path(out), verdict, shown, made.rankings)
         tell(f"Wrote {out}.")
     return made.shown_as(comparison_outline(made, flips))
 

@@ -140,6 +140,7 @@ def study(
     from nextstate.evaluate.one_step.run import OneStepRun
     from nextstate.evaluate.one_step.summary import StudySummary
     from nextstate.reports.build import write_report
+    from nextstate.reports.figures.sources import find_sources
 
     named = listed("rules", rules)
     with opened(simulator, flags) as asked:
@@ -158,7 +159,7 @@ def study(
     report = None
     if not any(figures.failed for figures in summary.conditions):
         report = str(work.folder(out) / "report.html")
-        write_report([work.folder(out)], Path(report))
+        write_report(find_sources([work.folder(out)]), Path(report))
     return StudySummary(**structs.asdict(summary), report=report, note=note)
 
 

@@ -1,6 +1,7 @@
 """Playing one of our games, whose steps have phases and go on after a win or a loss."""
 
 from collections.abc import Sequence
+from functools import cached_property
 
 from nextstate.core.differences import Difference
 from nextstate.core.step import Step
@@ -40,18 +41,19 @@ class GameSession(Session):
 class CheckedGameSession(GameSession):
     """A simulated game. The real one takes the same commands, and `!` marks a difference."""
 
-    def __init__(self, env: SimulatedEnvironment, variant: int, *, show_changes: bool) -> None:
-        super().__init__(env, variant, show_changes=show_changes, label="model")
-        self._env = env
-        self._real: list[tuple[Step, Sequence[Difference]]] = [(env.inner.start(variant), ())]
+    world: SimulatedEnvironment
+
+    @cached_property
+    def _real(self) -> list[tuple[Step, Sequence[Difference]]]:
         """For each step of `path`, the real one and the differences from it."""
+        return [(self.world.inner.start(self._variant), ())]
 
     def _step_lines(self, row: Transition) -> list[str]:
         del self._real[len(self.path) - 1 :]  # After /undo or /restart.
-        game = self._env.inner
+        game = self.world.inner
         real_before, wrong_before = self._real[-1]
         real = game.transition(real_before, row.action)
-        found = compare(self._env, real, PredictedStep(row.after), wrong_before)
+        found = compare(self.world, real, PredictedStep(row.after), wrong_before)
         self._real.append((real.after, found.wrong))
         self.path[-1] = found.step or row.after
         lines = super()._step_lines(row) + [f"! {error}" for error in found.record.errors]

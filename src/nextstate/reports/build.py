@@ -5,7 +5,7 @@ from pathlib import Path
 
 from nextstate.reports.figures.ranking import Ranking
 from nextstate.reports.figures.results import Report, gather
-from nextstate.reports.figures.sources import EVERYTHING, Selection
+from nextstate.reports.figures.sources import EVERYTHING, FoundRun, Selection
 from nextstate.reports.formats.markup import latex, markdown
 from nextstate.reports.formats.spreadsheet import spreadsheet
 from nextstate.reports.tables.outline import outline
@@ -16,13 +16,13 @@ FORMATS = (".html", ".md", ".csv", ".tex", ".svg", ".pdf", ".png")
 
 
 def write_report(
-    folders: Sequence[Path],
+    sources: Sequence[FoundRun],
     out: Path,
     verdict: str = "strict",
     selection: Selection = EVERYTHING,
     ranked: list[Ranking] | None = None,
 ) -> Report:
-    """Write the report of some runs, or of all the runs under some folders, all or nothing."""
+    """Write the report of some runs, all or nothing."""
     suffix = out.suffix.lower()
     if suffix not in FORMATS:
         raise NextstateError(
@@ -31,9 +31,9 @@ def write_report(
     if suffix == ".html":
         from nextstate.reports.page.html import page
 
-        report, text = page(folders, verdict, selection, ranked)
+        report, text = page(sources, verdict, selection, ranked)
     else:
-        report = gather(folders, verdict, selection, ranked=ranked)
+        report = gather(sources, verdict, selection, ranked=ranked)
         if suffix in (".svg", ".pdf", ".png"):
             from nextstate.reports.formats.charts import charts
 

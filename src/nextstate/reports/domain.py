@@ -11,10 +11,10 @@ from typing import TYPE_CHECKING
 
 from nextstate.core.tasks import TaskName
 from nextstate.data.ceiling import Ceiling, ceiling
+from nextstate.data.store import RowKey
 from nextstate.evaluate.episodes.records import Plan, Rollout
 from nextstate.evaluate.one_step.records import Condition
 from nextstate.evaluate.one_step.stored import StoredRun
-from nextstate.evaluate.scores import ScoreTable
 from nextstate.reports.figures.changes import STEP_KEYS
 from nextstate.reports.figures.clustering import Clustering, RowClustering
 from nextstate.util.display.table import Table
@@ -68,9 +68,9 @@ class Domain:
         """Others' figures by kind of row, if a finished run on all rows compares with them."""
         return None
 
-    def ceiling(self, run: StoredRun, task: TaskName, scores: ScoreTable) -> Ceiling | None:
-        """The best accuracy that is possible on the answered rows."""
-        return ceiling((key for _, key in scores.keys_in_order()), run.row_at, task)
+    def ceiling(self, run: StoredRun, task: TaskName, keys: Sequence[RowKey]) -> Ceiling | None:
+        """The best accuracy that is possible on some rows."""
+        return ceiling(keys, run.row_at, task)
 
     def judge_version(self, episode: Rollout | Plan) -> int:
         """Equal for episodes whose verdicts can be compared."""

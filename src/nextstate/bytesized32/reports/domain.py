@@ -9,12 +9,12 @@ from nextstate.bytesized32.reports import tables as paper
 from nextstate.bytesized32.reports.clusters import GameClustering, GameRowClustering
 from nextstate.core.tasks import TASKS, TaskName
 from nextstate.core.transition import Transition
+from nextstate.data.store import RowKey
 from nextstate.envs.registry import EXAMPLE_WORLD
 from nextstate.evaluate.episodes.records import Plan, Rollout
 from nextstate.evaluate.one_step.records import Condition, Record
 from nextstate.evaluate.one_step.stored import StoredRun
 from nextstate.evaluate.one_step.summary import ROW_KINDS_EXPLAINED
-from nextstate.evaluate.scores import ScoreTable
 from nextstate.reports.domain import Domain
 from nextstate.reports.figures.changes import NOT_PROPERTIES, Change
 from nextstate.reports.figures.conditions import ConditionResult
@@ -56,7 +56,7 @@ class GamesDomain(Domain):
             return paper.published(condition.task, condition.answer, condition.rules)
         return None
 
-    def ceiling(self, run: StoredRun, task: TaskName, scores: ScoreTable) -> None:
+    def ceiling(self, run: StoredRun, task: TaskName, keys: Sequence[RowKey]) -> None:
         """A game's next state follows from its input."""
 
     def judge_version(self, episode: Rollout | Plan) -> int:

@@ -34,12 +34,12 @@ class Session:
     help_command = "/commands"
 
     def __init__(
-        self, world: World, variant: int, *, show_changes: bool = True, label: str = "change"
+        self, world: World, variant: int, *, show_changes: bool, label: str, seed: int = 0
     ) -> None:
         self.world, self.path = world, [world.start(variant)]
         self._variant, self._show_changes, self._label = variant, show_changes, label
         self._table = CommandTable()
-        self._restarts = 0
+        self._seed, self._restarts = seed, 0
         self._offered: tuple[Step, list[str]] | None = None
 
     @property
@@ -105,8 +105,8 @@ class Session:
         return "\n".join([*self._step_lines(transition), *self._ending_lines(before)])
 
     def _chance(self) -> Chance:
-        """That of the next step. `/undo` does not change a draw, and `/restart` does."""
-        return Chance(f"play {self._variant} {self._restarts} {len(self.path)}")
+        """That of the next step. `/undo` keeps a draw, and `/restart` takes the next seed."""
+        return Chance(f"play {self._variant} {self._seed + self._restarts} {len(self.path)}")
 
     def _step_lines(self, row: Transition) -> list[str]:
         """The reply, and what has changed."""

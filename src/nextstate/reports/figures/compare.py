@@ -6,7 +6,7 @@ from itertools import combinations
 from pathlib import Path
 from typing import TypeVar
 
-from msgspec import UNSET, Struct, UnsetType, structs
+from msgspec import UNSET, Struct, UnsetType
 
 from nextstate.core.actions import action_text
 from nextstate.evaluate.one_step.measures import PROPER, REPLY_MEASURES, Measure
@@ -18,18 +18,19 @@ from nextstate.reports.figures.contest import (
     RunScores,
     judging_notes,
     older_episodes,
+    require_scores,
     run_scores,
     shared,
-    unscored,
 )
 from nextstate.reports.figures.ranking import Ranking, rankings
 from nextstate.reports.figures.regression import Regression, regression
 from nextstate.reports.figures.results import REPORT_FORMAT
-from nextstate.reports.figures.sources import Selection, check_runs, find_sources
+from nextstate.reports.figures.sources import FoundRun, Selection, check_runs, runs_in
 from nextstate.reports.statistics import MeanDifference, Rate, Standing
 from nextstate.util.display.result import Result
 from nextstate.util.errors import NextstateError
 from nextstate.util.generic import first_few, grouped
+from nextstate.util.parallel import rare_collection
 
 _NEEDS = (
     "Runs are compared if they are of the same kind, and have finished the same rows of one task "
@@ -108,11 +109,8 @@ def _compare_two(
             f"No conditions pair up: {a} has {has[0]}, and {b} has {has[1]}. Name two of the same "
             "task with --a and --b."
         )
-    if lacking := [run for match in matches for run in unscored(match)]:
-        raise NextstateError(
-            f"The world is random, so runs are ranked by the proper score, which "
-            f"{lacking[0].run.folder} lacks. Run it with --random into a new folder."
-        )
+    for match in matches:
+        require_scores(match)
     pairs = [_pair(one, other) for one, other in matches]
     notes = list(dict.fromkeys(filter(None, (_shapes_note(one, other) for one, other in matches))))
     if not any(pair.rows for pair in pairs):
@@ -235,11 +233,15 @@ class Comparison(Result, frozen=True):
         return "--fail-if-worse needs finished runs. Resume them first." if missing else None
 
 
+@rare_collection()
 def compare(
-    named: Sequence[tuple[Path, Selection]], verdict: str = "strict", fail_if_worse: bool = False
+    sources: Sequence[FoundRun],
+    named: Sequence[tuple[Path, Selection]],
+    verdict: str,
+    fail_if_worse: bool,
 ) -> Comparison:
-    """Compare some folders, each with the conditions to take from it."""
-    sides = _read(named, verdict)
+    """Compare the folders that hold some runs, each `named` with the conditions to take from it."""
+    sides = _read(sources, named, verdict)
     everyone = [run for _, side in sides for run in side]
     one_step = [(folder, [r for r in side if isinstance(r, RowScores)]) for folder, side in sides]
     one_step = [(folder, side) for folder, side in one_step if side]
@@ -287,16 +289,13 @@ def _regressions(
 
 
 def _read(
-    named: Sequence[tuple[Path, Selection]], verdict: str
+    everyone: Sequence[FoundRun], named: Sequence[tuple[Path, Selection]], verdict: str
 ) -> list[tuple[Path, list[RunScores]]]:
     """A folder of runs is one side, unless those are of several simulators."""
-    together = {s.folder.resolve(): s for s in find_sources([folder for folder, _ in named])}
+    by_folder = {source.folder.resolve(): source for source in everyone}
     sides: list[tuple[Path, list[RunScores]]] = []
     for folder, selection in named:
-        sources = [
-            structs.replace(together[source.folder.resolve()], folder=source.folder)
-            for source in find_sources([folder])
-        ]
+        sources = [by_folder[path] for path in dict.fromkeys(map(Path.resolve, runs_in(folder)))]
         check_runs(sources, verdict, selection)
         found = [run for source in sources for run in run_scores(source, selection, verdict)]
         if not found:

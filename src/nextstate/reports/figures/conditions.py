@@ -12,6 +12,7 @@ from nextstate.core.tasks import TaskName
 from nextstate.core.tools.criteria import Judging
 from nextstate.core.transition import Transition
 from nextstate.data.ceiling import Ceiling
+from nextstate.data.store import RowKey
 from nextstate.evaluate.metrics import (
     MEANS,
     REPLY,
@@ -30,17 +31,16 @@ from nextstate.models.base import Usage
 from nextstate.reports.domain import Domain, domain_of_rows
 from nextstate.reports.figures.breakdown import Breakdown, ChangeTable
 from nextstate.reports.figures.changes import Change, changes_of
-from nextstate.reports.figures.clusters import Clusters, Means, RatesByKind, Unit
+from nextstate.reports.figures.clusters import Clusters, Column, Means, RatesByKind, Unit
 from nextstate.reports.figures.odds import Frequency, OutcomeTable
 from nextstate.reports.figures.replies import ReplyResult
-from nextstate.reports.figures.sources import FoundRun
+from nextstate.reports.figures.sources import FoundRun, SharingRun
 from nextstate.reports.statistics import Rate
 from nextstate.util.display.table import Share
 from nextstate.util.generic import clipped
 
 Listener = Callable[[int, StoredRun, Transition, Record, list[Change]], None]
 """Told of each answer as it is read, with its condition's position in `Report.conditions`."""
-_RowFigures = tuple[Ceiling | None, Means | None, "MostCommonReply | None"]
 _LONGEST_REPLY = 200
 
 
@@ -138,7 +138,7 @@ class ConditionResult(Counted, frozen=True, kw_only=True):
 class RunReader:
     """Reads the answers of a one-step run once, and gives the figures of some `conditions`."""
 
-    def __init__(self, source: FoundRun, run: StoredRun, conditions: Sequence[Condition]) -> None:
+    def __init__(self, source: FoundRun, run: SharingRun, conditions: Sequence[Condition]) -> None:
         self._source = source
         self._run = run
         self._conditions = conditions
@@ -146,7 +146,6 @@ class RunReader:
         self._judges_states = any(run.judged_on(world) != "reply" for world in run.about.games)
         self._tally = Tally()
         self._outcomes = {c: OutcomeTable() for c in conditions if run.about.samples}
-        self._of_all_rows: dict[tuple[str, Unit], _RowFigures] = {}
 
     def read(self, details: bool, listener: Listener | None, first: int) -> None:
         """Without `details`, no answer is parsed. The listener numbers conditions from `first`."""
@@ -190,7 +189,7 @@ class RunReader:
         whole = len(scores) == run.about.source_rows and not domain.worlds_left_out(run)
         published = domain.published(run, condition) if whole else None
         changes = self._changes.pop(condition, None)
-        ceiling, copy_word_f1, commonest = self._row_figures(condition, clusters)
+        ceiling, copy_word_f1, commonest = self._row_figures(condition.task, scores, clusters)
         declared = [name for names in run.about.tools.values() for name in names]
         judging = {world: run.judging(world) for world in run.about.games}
         result = ConditionResult(
@@ -237,46 +236,49 @@ class RunReader:
             total = sum(each.rows for each in figures)
             yield f"Unfinished: {failed:,} of {total:,} answers are missing, and are in no figure."
 
-    def _row_figures(self, condition: Condition, clusters: Clusters) -> _RowFigures:
-        """Those that depend only on which rows were answered, so finished conditions share them."""
+    def _row_figures(
+        self, task: TaskName, scores: ScoreTable, clusters: Clusters
+    ) -> tuple[Ceiling | None, Means | None, MostCommonReply | None]:
+        """The ceiling and the baselines of text. Rows are read once for all that answered them."""
         if not self._judges_states:
             return None, None, None
-        task, scores = condition.task, self._tally.scores[condition]
-        known = {} if self._figures[condition].failed else self._of_all_rows
-        key = task, clusters.unit
-        if key not in known:
-            text = _text_baselines(self._run, task, scores, clusters)
-            known[key] = self._domain.ceiling(self._run, task, scores), *text
-        return known[key]
+        run, keys = self._run, dict(scores.keys_in_order())
+        in_words = ~np.isnan(scores.column("word_f1"))
+        texts = {position: key for position, key in keys.items() if in_words[position]}
+        asked = task, hash(tuple(keys.values())), len(texts)
+        if asked not in (known := run.first.row_figures):
+            ceiling = self._domain.ceiling(run, task, [*keys.values()])
+            known[asked] = ceiling, *_text_baselines(run, task, [*texts.values()])
+        ceiling, replies, by_key = known[asked]
+        if not texts:
+            return ceiling, None, None
+        right, copied, common = columns = np.full((3, len(scores)), np.nan)
+        columns[:, [*texts]] = by_key.T
+        commonest = MostCommonReply(replies, clusters.rates_by_kind(right), clusters.means(common))
+        return ceiling, clusters.means(copied), commonest
 
 
 def _text_baselines(
-    run: StoredRun, task: TaskName, scores: ScoreTable, clusters: Clusters
-) -> tuple[Means | None, MostCommonReply | None]:
-    """Copy's word F1, and what the most common reply scores, on the rows that have a word F1."""
-    if not scores.has("word_f1"):
-        return None, None
-    in_words = ~np.isnan(scores.column("word_f1"))
-    rows = [(position, key) for position, key in scores.keys_in_order() if in_words[position]]
+    run: StoredRun, task: TaskName, keys: Sequence[RowKey]
+) -> tuple[dict[str, str], Column]:
+    """Each world's most common reply, and three figures for each row.
+
+    They are whether that reply is right, copy's word F1, and that reply's.
+    """
     counts: dict[str, Counter[int]] = defaultdict(Counter)
     most: Counter[str] = Counter()
     guesses: dict[str, Step] = {}
     replies = {}
-    for _, key in rows:
-        row = run.rows[key]
-        reply = " ".join(" ".join(row.format.lines(row.truth(task))).split())
+    for row in map(run.row_at, keys):
+        reply = " ".join(row.format.observation(row.truth(task)).split())
         counts[row.world][hash(reply)] += 1
         if counts[row.world][hash(reply)] > most[row.world]:
             most[row.world] += 1
             guesses[row.world] = row.truth(task)
             replies[row.world] = clipped(reply, _LONGEST_REPLY)
-    right, copied, common = np.full((3, len(scores)), np.nan)
-    for position, key in rows:
-        row = run.rows[key]
-        truth, guess = row.truth(task), guesses[row.world]
-        right[position] = not row.format.differences(task, truth, guess)
-        copied[position] = row.format.word_f1(truth, row.given(task))
-        common[position] = row.format.word_f1(truth, guess)
-    return clusters.means(copied), MostCommonReply(
-        dict(sorted(replies.items())), clusters.rates_by_kind(right), clusters.means(common)
-    )
+    figures = []
+    for row in map(run.row_at, keys):
+        truth, guess, word_f1 = row.truth(task), guesses[row.world], row.format.word_f1
+        right = not row.format.differences(task, truth, guess)
+        figures.append((right, word_f1(truth, row.given(task)), word_f1(truth, guess)))
+    return dict(sorted(replies.items())), np.array(figures, float)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Hashable, Iterable, Mapping, Sequence
+from functools import cache
 from itertools import permutations
 
 import numpy as np
@@ -12,7 +13,7 @@ from nextstate.evaluate.episodes.records import Plan, Rollout
 from nextstate.evaluate.episodes.stored import KINDS, StoredEpisodes
 from nextstate.evaluate.one_step.measures import PROPER, REPLY_MEASURES, Measure, state_measures
 from nextstate.evaluate.one_step.records import Condition, Record
-from nextstate.evaluate.one_step.stored import KIND, StoredRun
+from nextstate.evaluate.one_step.stored import StoredRun
 from nextstate.evaluate.scores import Score, ScoreTable
 from nextstate.models.base import Purchase, Usage, total_usage
 from nextstate.models.ledger import usage_of_replies
@@ -23,6 +24,7 @@ from nextstate.reports.figures.episodes import EPISODE_METRICS, episode_scores
 from nextstate.reports.figures.odds import stretched
 from nextstate.reports.figures.sources import FoundRun, Selection
 from nextstate.reports.statistics import MeanDifference, Rate, Standing, standing
+from nextstate.util.errors import NextstateError
 from nextstate.util.files.fingerprints import has_unknown_identity
 from nextstate.util.generic import first_few
 
@@ -55,6 +57,7 @@ class RowScores:
         self.has_right_reply = False
         self._replied: set[bool] = set()
         self.warnings = run.warnings(source.anew)
+        self._judged_by = cache(lambda world: (run.shape(world), run.judging(world)))
         self._purchases: dict[Key, tuple[Purchase, ...]] = {}
 
     def add(self, record: Record) -> None:
@@ -76,7 +79,7 @@ class RowScores:
         return self._total - len(self.scores)
 
     def judged_by(self, key: Key) -> Hashable:
-        return self.run.shape(key[0]), self.run.judging(key[0])
+        return self._judged_by(key[0])
 
     def clustering(self, scores: ScoreTable, pairs: int) -> Clustering:
         return domain_of_rows(self.run.about.shapes).row_clustering(scores, self.run, pairs)
@@ -165,20 +168,32 @@ def unscored(runs: Sequence[RunScores]) -> list[RunScores]:
     return [run for run in runs if not run.scored] if any(run.random for run in runs) else []
 
 
+def require_scores(runs: Sequence[RunScores]) -> None:
+    """Refuse to set runs against each other on the accuracy of one draw."""
+    if lacking := unscored(runs):
+        said = next(run.run.folder for run in runs if run.random)
+        raise NextstateError(
+            f"The world is random (found so, or given --random, in {said}), so runs are compared "
+            f"by the proper score, which {lacking[0].run.folder} lacks. Accuracy cannot stand in "
+            "for it: on a 70/30 coin the true odds are right 58% of the time, and always giving "
+            "the likelier side 70%. Run it with --random into a new folder. `nextstate report` "
+            "shows both accuracies, unranked."
+        )
+
+
 def run_scores(source: FoundRun, selection: Selection, verdict: str) -> Sequence[RunScores]:
     """Those of a run folder. Only one-step runs, rollouts and plans have any."""
     if source.manifest.kind in KINDS:
         return [EpisodeScores(source)]
-    if source.manifest.kind != KIND:
+    if (run := source.run) is None:
         return []
-    run = StoredRun(source.folder)
     chosen = {c: RowScores(source, run, c, verdict) for c in run.conditions if selection.allows(c)}
     if chosen:
         for record in run.records(anew=source.anew):
-            if record.condition in chosen:
+            if own := chosen.get(record.condition):
                 if not record.episode:  # A log may be long, and is read only if it has to be.
                     run.row(record)  # Refuses an answer to a row that the folder lacks.
-                chosen[record.condition].add(record)
+                own.add(record)
     return list(chosen.values())
 
 

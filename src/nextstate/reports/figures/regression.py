@@ -10,11 +10,10 @@ from nextstate.reports.figures.contest import (
     Paired,
     RowScores,
     RunScores,
+    require_scores,
     shared,
-    unscored,
 )
 from nextstate.reports.statistics import FEWEST_CLUSTERS, LEVEL, TAIL, Standing
-from nextstate.util.errors import NextstateError
 
 
 class Regression(Struct, frozen=True):
@@ -33,11 +32,7 @@ def regression(first: RunScores, later: RunScores) -> Regression | None:
     keys = shared(first, later, sorted(first.scores))
     if not keys:
         return None
-    if lacking := unscored([first, later]):
-        raise NextstateError(
-            f"The world is random, so --fail-if-worse tests the proper score, which "
-            f"{lacking[0].run.folder} lacks. Run it with --random into a new folder."
-        )
+    require_scores([first, later])
     worse, reason = _decide(Contest([first, later], keys), first, later)
     missing = first.missing + later.missing
     return Regression(first.name, later.name, later.condition, worse, reason, missing)

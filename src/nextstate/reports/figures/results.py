@@ -1,13 +1,11 @@
 """All the figures of a report, as plain values: what `--json` prints, and every format shows."""
 
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 
 from msgspec import UNSET, Struct, UnsetType, field, structs
 
 from nextstate.evaluate import probe
 from nextstate.evaluate.episodes.stored import StoredEpisodes
-from nextstate.evaluate.one_step.stored import KIND, StoredRun
 from nextstate.evaluate.scores import Accuracy
 from nextstate.evaluate.transfer import stored as transfers
 from nextstate.models.base import Usage
@@ -27,12 +25,12 @@ from nextstate.reports.figures.sources import (
     FoundRun,
     Selection,
     check_runs,
-    find_sources,
 )
 from nextstate.reports.figures.transfer import StoredTransfer, TransferSummary
 from nextstate.reports.statistics import Rate, across_games, within_game
 from nextstate.util.display.result import Result
 from nextstate.util.display.table import Cell, Table, dollars
+from nextstate.util.parallel import rare_collection
 from nextstate.writer import stored as programs
 from nextstate.writer.stored import WritingSummary
 
@@ -121,8 +119,9 @@ class Report(Result, frozen=True):
     transfers: list[TransferSummary] = field(default_factory=list)
 
 
+@rare_collection()
 def gather(
-    folders: Sequence[Path],
+    sources: Sequence[FoundRun],
     verdict: str = "strict",
     selection: Selection = EVERYTHING,
     *,
@@ -131,14 +130,12 @@ def gather(
     ranked: list[Ranking] | None = None,
 ) -> Report:
     """Read runs. Without `details`, no answer is parsed. `ranked` replaces the rankings."""
-    sources = find_sources(folders)
     check_runs(sources, verdict, selection)
     report = Report(REPORT_FORMAT, verdict)
     for source in sources:
-        if source.manifest.kind != KIND:
+        if (run := source.run) is None:
             usage, notes = _add_other_run(report, source)
         else:
-            run = StoredRun(source.folder)
             shown = list(filter(selection.allows, run.conditions))
             if not shown:
                 continue

@@ -1,14 +1,20 @@
 """Finding the runs that a report is about, and telling them apart."""
 
+import hashlib
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 from msgspec import Struct, structs
 
+from nextstate.data.origins import ORIGINS_FILE, Origin
+from nextstate.data.store import Store
 from nextstate.evaluate.metrics import STATE_VERDICTS
 from nextstate.evaluate.one_step.records import Condition
-from nextstate.evaluate.one_step.stored import KIND, StoredRun, judged_unlike
+from nextstate.evaluate.one_step.stored import KIND, ROWS_FILE, StoredRun, judged_unlike
 from nextstate.evaluate.probe import KIND as PROBE
 from nextstate.evaluate.runs.folder import MANIFEST_FILE, Manifest, read_manifest
 from nextstate.util.errors import NextstateError, unknown
@@ -19,15 +25,43 @@ MAX_LEVELS = 4
 _SETUP = "model", "games", "limit", "seed", "shapes", "judging"
 
 
+class SharingRun(StoredRun):
+    """A one-step run. Runs that have equal rows, and the same `firsts`, read those rows once."""
+
+    def __init__(self, folder: Path, firsts: dict[str, "SharingRun"]) -> None:
+        super().__init__(folder)
+        self._firsts = firsts
+        self.row_figures: dict[Hashable, Any] = {}
+        """What has been worked out from its rows alone."""
+
+    @cached_property
+    def first(self) -> "SharingRun":
+        """The run that reads the rows for all that have them."""
+        files = []
+        for path in self.folder / ROWS_FILE, self.folder / ORIGINS_FILE:
+            with suppress(OSError), path.open("rb") as file:
+                files.append(hashlib.file_digest(file, "sha256").hexdigest())
+        return self._firsts.setdefault(digest([files, self.about.shapes, self.about.judging]), self)
+
+    @cached_property
+    def rows(self) -> Store:
+        return super().rows if self.first is self else self.first.rows
+
+    def origins(self, world: str) -> dict[int, Origin]:
+        return StoredRun.origins(self.first, world)
+
+
 class FoundRun(Struct, frozen=True):
     """A run folder. `label` is its simulator's name, with the folder's where that is ambiguous.
 
-    Its answers are judged `anew` if the runs beside it have verdicts of another version.
+    Only one of single steps has a `run`. Its answers are judged `anew` if the runs beside it have
+    verdicts of another version.
     """
 
     folder: Path
     manifest: Manifest
     label: str
+    run: SharingRun | None
     anew: bool
 
 
@@ -80,30 +114,39 @@ def only_condition(name: str) -> Selection:
 def find_sources(folders: Sequence[Path]) -> list[FoundRun]:
     """The runs in or under some folders, once each, in the order given."""
     found: dict[Path, Path] = {}
-    for folder in map(Path, folders):
-        if not folder.is_dir():
-            fault = "is a file" if folder.exists() else "does not exist"
-            raise NextstateError(f"{folder} {fault}. Give a run folder, or a folder of them.")
-        runs = list(_runs_under(folder, MAX_LEVELS))
-        if not runs:
-            raise NextstateError(
-                f"{folder} holds no run: there is no {MANIFEST_FILE} in it, or up to "
-                f"{MAX_LEVELS} levels below."
-            )
-        for run in runs:
+    for folder in folders:
+        for run in runs_in(folder):
             found.setdefault(run.resolve(), run)
     if not found:
         raise NextstateError("A report needs at least one run folder.")
     manifests = {path: read_manifest(folder) for path, folder in found.items()}
-    anew = judged_unlike(StoredRun(found[path]) for path in found if manifests[path].kind == KIND)
-    return [FoundRun(found[path], manifests[path], _label(path, manifests), anew) for path in found]
+    firsts: dict[str, SharingRun] = {}
+    runs = {path: SharingRun(found[path], firsts) for path in found if manifests[path].kind == KIND}
+    anew = judged_unlike(runs.values())
+    return [
+        FoundRun(folder, manifests[path], _label(path, manifests), runs.get(path), anew)
+        for path, folder in found.items()
+    ]
+
+
+def runs_in(folder: Path) -> list[Path]:
+    """The folder if it is a run, or else the runs under it. It is an error if there are none."""
+    if not folder.is_dir():
+        fault = "is a file" if folder.exists() else "does not exist"
+        raise NextstateError(f"{folder} {fault}. Give a run folder, or a folder of them.")
+    if runs := list(_runs_under(folder, MAX_LEVELS)):
+        return runs
+    raise NextstateError(
+        f"{folder} holds no run: there is no {MANIFEST_FILE} in it, or up to {MAX_LEVELS} levels "
+        "below."
+    )
 
 
 def check_runs(sources: Sequence[FoundRun], verdict: str, selection: Selection) -> None:
     """Refuse a selection that fits no one-step run, and a verdict that a selected one lacks."""
     if verdict not in STATE_VERDICTS:
         raise unknown("verdict", verdict, STATE_VERDICTS)
-    runs = [StoredRun(source.folder) for source in sources if source.manifest.kind == KIND]
+    runs = [source.run for source in sources if source.run]
     selection.check(condition for run in runs for condition in run.conditions)
     metric = STATE_VERDICTS[verdict]
     for run in runs:

@@ -14,7 +14,7 @@ from nextstate.evaluate.episodes.stored import StoredEpisodes
 from nextstate.reports.figures.conditions import ConditionResult
 from nextstate.reports.figures.ranking import Ranking, rank_sources
 from nextstate.reports.figures.results import Report, gather
-from nextstate.reports.figures.sources import Selection, check_runs, find_sources
+from nextstate.reports.figures.sources import FoundRun, Selection, check_runs
 from nextstate.reports.page.links import Names, answers_link, links
 from nextstate.reports.page.packer import Packer
 from nextstate.reports.page.transfer import dots, false_successes
@@ -24,20 +24,21 @@ from nextstate.util.display import table
 from nextstate.util.display.table import Share
 from nextstate.util.files import to_json
 from nextstate.util.generic import grouped
+from nextstate.util.parallel import rare_collection
 
 _SCRIPTS = ("shared", "address", "replies", "card", "answers", "differences", "episodes", "start")
 
 
+@rare_collection()
 def page(
-    folders: Sequence[Path], verdict: str, selection: Selection, ranked: list[Ranking] | None
+    sources: Sequence[FoundRun], verdict: str, selection: Selection, ranked: list[Ranking] | None
 ) -> tuple[Report, str]:
     """The figures of some runs, and their page."""
     if ranked is None:
-        sources = find_sources(folders)
         check_runs(sources, verdict, selection)
         ranked = rank_sources(sources, verdict, selection)
     packer = Packer(ranked, verdict)
-    report = gather(folders, verdict, selection, listener=packer.add, ranked=ranked)
+    report = gather(sources, verdict, selection, listener=packer.add, ranked=ranked)
     rollouts, plans = (
         packer.add_episodes(kind, [StoredEpisodes(Path(result.folder)) for result in results])
         for kind, results in (("rollout", report.rollouts), ("plan", report.plans))
