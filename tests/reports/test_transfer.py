@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 import nextstate
-from nextstate.evaluate.scores import Score
+from nextstate.evaluate.transfer.stored import Pair, Played
 from nextstate.reports.figures.transfer import gap
 from tests.evaluate.transfer.worlds import HERE, Bank, hasty, never_refuses
 
@@ -22,12 +22,16 @@ def run(tmp_path):
     return nextstate.transfer(f"{HERE}:never_refuses", agents=agents, out=tmp_path / "r", **options)
 
 
-def scores(variants):
+def pairs(variants):
     """From each variant's pairs of a real and a simulated outcome."""
+
+    def played(side, won):
+        return Played("agent", 0, 0, side, "finished", won=bool(won))
+
     return [
-        Score(("agent", n), str(n), True, {"real": real, "simulated": simulated}, "finished")
-        for n, pairs in enumerate(variants)
-        for real, simulated in pairs
+        Pair(played("real", real), played("simulated", simulated), str(n))
+        for n, own in enumerate(variants)
+        for real, simulated in own
     ]
 
 
@@ -38,16 +42,16 @@ def test_the_gaps_interval_covers_the_true_gap(variants, repeats, gain, loss):
     rng, kinds, weights = random.Random(0), [(0, 1), (1, 0), (1, 1)], [gain, loss, 1 - gain - loss]
     covered = 0
     for _ in range(200):
-        found = gap(scores([pair] * repeats for pair in rng.choices(kinds, weights, k=variants)))
+        found = gap(pairs([pair] * repeats for pair in rng.choices(kinds, weights, k=variants)))
         assert found.low < found.high
         covered += found.low <= gain - loss <= found.high
     assert covered >= 190
 
 
 def test_repeats_do_not_narrow_the_interval_and_variants_do():
-    once, often = gap(scores([[(1, 1)]] * 10)), gap(scores([[(1, 1)] * 20] * 10))
+    once, often = gap(pairs([[(1, 1)]] * 10)), gap(pairs([[(1, 1)] * 20] * 10))
     assert once.high == pytest.approx(often.high) == pytest.approx(1 - 0.025**0.1)
-    assert gap(scores([[(1, 1)]] * 100)).high < 0.04
+    assert gap(pairs([[(1, 1)]] * 100)).high < 0.04
 
 
 def test_a_report_opens_with_the_verdict_and_has_every_figure(run, cli, written):

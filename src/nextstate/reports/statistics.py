@@ -195,6 +195,12 @@ class MeanDifference(Share, frozen=True):
     p: float
 
 
+def in_points(difference: Share) -> str:
+    """A difference of shares, with its interval rounded outwards, as every interval is."""
+    low, high = math.floor(100 * difference.low + 1e-6), math.ceil(100 * difference.high - 1e-6)
+    return f"{100 * difference.value:.1f} ({low} to {high})"
+
+
 class Standing(Struct, frozen=True):
     """Of so many `units`, the side that leads is `ahead` in some and `behind` in others.
 

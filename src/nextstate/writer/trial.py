@@ -10,12 +10,11 @@ from msgspec import structs
 from nextstate.core.actions import verb_of
 from nextstate.core.answers.reasoning import split_reasoning
 from nextstate.core.transition import Transition
-from nextstate.evaluate.episodes.records import shortened
 from nextstate.models.base import ENDINGS, Reply
 from nextstate.simulators.conventions import run_program
 from nextstate.simulators.sandbox.host import OutOfFuel, Program
 from nextstate.util.errors import Crashed, Unreadable
-from nextstate.util.generic import grouped
+from nextstate.util.generic import clipped, first_few, grouped
 from nextstate.util.parallel import check_stop
 from nextstate.writer.blocks import joined
 from nextstate.writer.split import TrainingSplit, call_kind
@@ -109,7 +108,14 @@ def _try_on_rows(
         if errors := row.differences("full", row.format.to_step(predicted)):
             what = verb_of(row.action) if row.judged_on("full") == "state" else call_kind(row)
             kind = what, frozenset(error.key for error in errors)
-            wrong.append((kind, Mistake(row.id, shortened(list(map(str, errors))), False)))
+            wrong.append(
+                (
+                    kind,
+                    Mistake(
+                        row.id, first_few([clipped(str(error), 300) for error in errors]), False
+                    ),
+                )
+            )
         verdicts.append((row, not errors))
     kinds = list(grouped(wrong, lambda each: each[0]).values())
     kinds.sort(key=lambda alike: (alike[0][1].crashed, len(alike)), reverse=True)

@@ -20,7 +20,7 @@ _LINE_CHARS = 300
 _MOST_LINES = 10
 _SAMPLES = 200
 """The most that are drawn in the search for the real outcome."""
-_EXCERPTS = ExcerptSize(places=3, context=60, short=30)
+EXCERPTS = ExcerptSize(places=3, context=60, short=30)
 
 
 class Comparison(Struct, frozen=True):
@@ -70,7 +70,7 @@ def compare(
         reply = clipped(env.format.observation(step), length)
     record = structs.replace(
         _record(real),
-        errors=as_errors([*new, *old][:_MOST_LINES], _EXCERPTS) + _count_of_rest(wrong),
+        errors=as_errors([*new, *old][:_MOST_LINES], EXCERPTS) + _count_of_rest(wrong),
         reply=reply,
         wrong=len(wrong),
         broke=list(dict.fromkeys(found.key for found in new)),
@@ -78,6 +78,13 @@ def compare(
         response=both_ends(predicted.response, RESPONSE_CHARS) if new else "",
     )
     return Comparison(record, step, wrong)
+
+
+def is_right(
+    env: SimulatedEnvironment, real: Transition, predicted: PredictedStep, aliases: Aliases
+) -> bool:
+    """The verdict of `compare`, with the `aliases` left as they are."""
+    return compare(env, real, predicted, (), deepcopy(aliases)).record.exact
 
 
 def matching_outcome(
@@ -90,7 +97,7 @@ def matching_outcome(
     for _, outcome in env.outcomes(at, aliases.row(real).action, seed, _SAMPLES):
         if outcome.step not in tried:
             tried.add(outcome.step)
-            if compare(env, real, outcome, (), deepcopy(aliases)).record.exact:
+            if is_right(env, real, outcome, aliases):
                 return outcome
     return None
 
@@ -132,8 +139,8 @@ def _record(real: Transition) -> EpisodeStep:
         observation=real.after.observation,
         progress=real.format.progress(real.after),
         changes=changes + _count_of_rest(changed),
-        before=None if real.shape == "text" else state,
-        opening=state if real.shape == "text" else None,
+        before=state if real.format.has_state else None,
+        opening=None if real.format.has_state else state,
     )
 
 

@@ -10,7 +10,6 @@ from msgspec import Struct, structs
 from nextstate.core.excerpts import shared_end, shared_start
 from nextstate.core.step import Progress
 from nextstate.simulators.environment import Fault
-from nextstate.util.generic import clipped, first_few
 
 Policy = Literal["solver", "random", "recorded"]
 """Who chooses a rollout's commands. Random play also takes over where the solver ends."""
@@ -152,11 +151,6 @@ def compacted(steps: Iterable[EpisodeStep]) -> list[EpisodeStep]:
         found.append(compact)
         last = state
     return found
-
-
-def shortened(lines: Sequence[str]) -> list[str]:
-    """The first few lines, none of them very long, and a count of the rest."""
-    return first_few([clipped(line, 300) for line in lines])
 
 
 def _edits(old: str, new: str) -> Iterator[Edit]:

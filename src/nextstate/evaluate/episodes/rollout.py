@@ -1,7 +1,6 @@
 """A rollout: a simulator follows real actions on its own predictions."""
 
 from collections.abc import Iterator, Sequence
-from copy import deepcopy
 from typing import ClassVar
 
 from msgspec import Struct, structs
@@ -17,6 +16,7 @@ from nextstate.evaluate.episodes.comparison import (
     baseline_errs,
     compare,
     failed_step,
+    is_right,
     matching_outcome,
 )
 from nextstate.evaluate.episodes.records import (
@@ -104,11 +104,7 @@ def follow(
             with Chance(own):
                 predicted = env.predict(at, seen.action)
             other = None
-            if (
-                drew
-                and not wrong
-                and not compare(env, real, predicted, (), deepcopy(aliases)).record.exact
-            ):
+            if drew and not wrong and not is_right(env, real, predicted, aliases):
                 other = matching_outcome(env, at, real, own, aliases)
             found = compare(env, real, other or predicted, wrong, aliases)
         except UnusablePrediction as error:

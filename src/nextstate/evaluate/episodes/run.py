@@ -10,6 +10,7 @@ import msgspec
 from msgspec import Struct, structs
 
 from nextstate.core.rules import Rules
+from nextstate.core.step import Step
 from nextstate.core.tasks import AnswerForm
 from nextstate.envs.registry import Worlds
 from nextstate.envs.tools.world import ToolWorld
@@ -81,7 +82,7 @@ class EpisodeRun(Work[Key, Rollout | Plan, Any]):
         same_setting = all(world.setting == first.setting for world in worlds.values())
         self._setting: Setting = first.setting if same_setting else "world"
         self.warnings = first_few([w for world in worlds.values() for w in world.warnings])
-        if isinstance(protocol, Plans) and simulator.prompted and first.shape == "text":
+        if isinstance(protocol, Plans) and simulator.prompted and not first.format.has_state:
             self.warnings.append(
                 "In the text shape a model predicts no reward and no `done`, so it finds no plan "
                 f"unless {first.name}'s `won` goes by the replies."
@@ -264,13 +265,14 @@ def _check_tools(world: World, simulator: BaseSimulator, protocol: Rollouts | Pl
         )
 
 
+def shown_at(world: World, start: Step) -> str:
+    """An episode's usual `start_id`: a hash of all that a simulator is shown at first."""
+    return digest([start.task_text, world.format.key(start.state)])
+
+
 def _play(protocol: Rollouts | Plans, env: SimulatedEnvironment, key: Key) -> Rollout | Plan:
-    """By default, an episode's `start_id` is a hash of all that a simulator is shown at first."""
     _, variant, label = key
-    world = env.inner
-    if not (start_id := world.start_id(variant)):
-        start = world.first_step(variant)
-        start_id = digest([start.task_text, world.format.key(start.state)])
+    start_id = env.inner.start_id(variant) or shown_at(env.inner, env.inner.first_step(variant))
     return structs.replace(protocol.play(env, variant, label), start_id=start_id)
 
 

@@ -5,6 +5,7 @@ from difflib import get_close_matches
 from typing import ClassVar
 
 from nextstate.core.chance import Chance
+from nextstate.core.json_values import Json
 from nextstate.core.step import Step
 from nextstate.core.tasks import TaskName
 from nextstate.core.transition import Transition
@@ -93,10 +94,11 @@ class Session:
             return f"That is not on offer. No time has passed.{self._suggestion(line)}"
 
     def _step(self, command: str) -> str:
-        before = self.state
+        # `/undo` keeps a draw, and `/restart` takes the next seed.
+        before, seed = self.state, self._seed + self._restarts
         try:
-            with self._chance():
-                transition = self.world.transition(before, self._table.action(command))
+            with Chance(f"play {self._variant} {seed} {len(self.path)}"):
+                transition = self.world.transition(before, self._action(command))
         except UnusablePrediction as error:
             return f"! {error.headline}, so no time has passed: {error.reason}."
         except Unanswered as failure:
@@ -104,9 +106,8 @@ class Session:
         self.path.append(transition.after)
         return "\n".join([*self._step_lines(transition), *self._ending_lines(before)])
 
-    def _chance(self) -> Chance:
-        """That of the next step. `/undo` keeps a draw, and `/restart` takes the next seed."""
-        return Chance(f"play {self._variant} {self._seed + self._restarts} {len(self.path)}")
+    def _action(self, command: str) -> Json:
+        return self._table.action(command)
 
     def _step_lines(self, row: Transition) -> list[str]:
         """The reply, and what has changed."""

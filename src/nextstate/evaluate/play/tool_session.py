@@ -2,11 +2,12 @@
 
 from nextstate.agents.hosted_world import HostedWorld
 from nextstate.core.actions import action_text, parse_action
+from nextstate.core.json_values import Json
 from nextstate.core.step import Step
 from nextstate.core.tools.calls import as_call
 from nextstate.core.tools.schemas import schema_name, schemas_text
+from nextstate.core.transition import Transition
 from nextstate.evaluate.play.session import Session
-from nextstate.util.errors import Unanswered
 
 _HOW = 'Type a tool\'s name, and then its arguments as JSON: TOOL {"KEY": VALUE}'
 
@@ -30,22 +31,19 @@ class ToolSession(Session):
         return line.strip()
 
     def _play(self, line: str) -> str:
-        if line.startswith("{"):
-            action = parse_action(line)
-        else:
-            name, *arguments = line.split(maxsplit=1)
-            action = {"name": name, "arguments": arguments[0] if arguments else {}}
-        before = self.state
-        try:
-            with self._chance():
-                after = self.world.step(before, action)
-        except Unanswered as failure:
-            return f"! No answer came, and nothing has changed. {failure}"
-        self.path.append(after)
-        lines = [after.observation]
-        if self.world.format.has_state:
-            lines += self._changes(self._label, "action", before, after)
-        return "\n".join([*lines, *self._ending_lines(before)])
+        return self._step(line)
+
+    def _action(self, command: str) -> Json:
+        if command.startswith("{"):
+            return parse_action(command)
+        name, *arguments = command.split(maxsplit=1)
+        return {"name": name, "arguments": arguments[0] if arguments else {}}
+
+    def _step_lines(self, row: Transition) -> list[str]:
+        lines = [row.after.observation]
+        if row.format.has_state:
+            lines += self._changes(self._label, "action", row.before, row.after)
+        return lines
 
     def _is_won(self, at: Step) -> bool:
         return self.world.won_variant(self._variant, at)

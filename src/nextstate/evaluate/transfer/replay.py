@@ -7,7 +7,6 @@ from msgspec import structs
 
 from nextstate.core.chance import Chance
 from nextstate.core.differences import Difference, as_errors
-from nextstate.core.excerpts import ExcerptSize
 from nextstate.core.json_values import Json
 from nextstate.core.step import Step
 from nextstate.core.tools.aliases import Aliases
@@ -19,6 +18,7 @@ from nextstate.core.tools.verdict import ToolJudge
 from nextstate.core.transition import Transition
 from nextstate.data.hidden.episode import Exchange, open_values, survey
 from nextstate.envs.world import World
+from nextstate.evaluate.episodes.comparison import EXCERPTS
 from nextstate.evaluate.transfer.stored import CallRecord
 from nextstate.util.errors import WorldError
 from nextstate.util.generic import both_ends, first_few
@@ -26,7 +26,6 @@ from nextstate.util.generic import both_ends, first_few
 _REPLY_CHARS = 4000
 DRAWS = 100
 """The most that are tried for one call."""
-_EXCERPTS = ExcerptSize(places=3, context=60, short=30)
 
 
 def record_of(row: Transition) -> CallRecord:
@@ -111,7 +110,7 @@ class Replay:
         return structs.replace(
             record,
             reply_class=judge.reply_verdict(simulated.after).kind if judges_replies else "right",
-            errors=first_few(as_errors(wrong, _EXCERPTS), 5),
+            errors=first_few(as_errors(wrong, EXCERPTS), 5),
         )
 
     def _stepped_again(self, before: Step, action: Json) -> bool:
@@ -163,7 +162,8 @@ class Replay:
         leaves = {path: (key, v) for path, key, v in values if not isinstance(v, dict | list)}
         paths = {each.path for each in opens}
         again = [Open(p) for p, leaf in leaves.items() if leaf in self._hidden and p not in paths]
-        self._hidden.update(leaves[path] for path in _of_values(opens) if path in leaves)
+        unaliased = (each.path for each in opens if each.kind in ("value", "text"))
+        self._hidden.update(leaves[path] for path in unaliased if path in leaves)
         return structs.replace(self._criteria, opens=(*opens, *again))
 
     def _exchange(self, row: Transition) -> Exchange:
@@ -173,8 +173,3 @@ class Replay:
         return Exchange(
             told, call, reply, row.after.error or is_error(reply, self._criteria.errors)
         )
-
-
-def _of_values(opens: Sequence[Open]) -> list[str]:
-    """The paths of those that no alias stands for."""
-    return [each.path for each in opens if each.kind in ("value", "text")]

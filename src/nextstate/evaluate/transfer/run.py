@@ -18,7 +18,7 @@ from nextstate.core.tools.schemas import schema_name
 from nextstate.core.transition import Transition
 from nextstate.envs.tools.world import Service, ToolWorld
 from nextstate.envs.world import World
-from nextstate.evaluate.episodes.run import MAX_EPISODES, scaled
+from nextstate.evaluate.episodes.run import MAX_EPISODES, scaled, shown_at
 from nextstate.evaluate.runs.folder import resumes
 from nextstate.evaluate.runs.journal import Journal
 from nextstate.evaluate.runs.work import DryRun, Work
@@ -328,7 +328,7 @@ class TransferRun(Work[Key, Played, Any]):
         world = self._real
         if not world.format.has_state:  # Starts that look alike may hide different data.
             return str(variant)
-        return world.start_id(variant) or digest([start.task_text, world.format.key(start.state)])
+        return world.start_id(variant) or shown_at(world, start)
 
     def _was_trained_on(self, steps: Sequence[Step]) -> bool:
         record = self._record_of_training

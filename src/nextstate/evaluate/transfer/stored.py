@@ -10,7 +10,6 @@ from nextstate.core.log_line import LogLine
 from nextstate.core.tools.verdict import ReplyClass
 from nextstate.evaluate.runs.folder import read_about
 from nextstate.evaluate.runs.journal import read_journal
-from nextstate.evaluate.scores import Score
 from nextstate.util.generic import grouped
 
 KIND = "transfer"
@@ -81,13 +80,6 @@ class Pair(NamedTuple):
     @property
     def is_false_success(self) -> bool:
         return bool(self.simulated.won and not self.simulated.replayed)
-
-    @property
-    def score(self) -> Score:
-        real, simulated = self.real, self.simulated
-        wins = {"real": real.won, "simulated": simulated.won, "replayed": simulated.replayed}
-        metrics = {name: float(won) for name, won in wins.items() if won is not None}
-        return Score((real.agent, real.variant), self.cluster, True, metrics, simulated.ending)
 
 
 class TransferAbout(Struct, frozen=True):

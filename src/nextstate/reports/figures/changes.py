@@ -210,7 +210,8 @@ def _kept_items(
         items = (d for d in differences if d.kind == "value" and d.expected is UNSET)
         return grouped(items, lambda item: item.name.rpartition("/")[0])
 
-    leaving, extra = surplus(due), surplus(errors)
+    leaving = surplus(due)
+    extra = surplus(errors) if leaving else {}
     kept: dict[str, Difference | None] = {}
     for path in leaving.keys() & extra.keys():
         if isinstance(_value_at(true, path), list):

@@ -18,22 +18,15 @@ from nextstate.evaluate.scores import ScoreTable, Split
 from nextstate.models.base import Usage
 from nextstate.reports.domain import domain_of_rows
 from nextstate.reports.figures.clusters import Clusters
-from nextstate.reports.statistics import Rate
+from nextstate.reports.statistics import Rate, in_points
 from nextstate.util.display.result import Result
 from nextstate.util.display.table import Block, Cell, Share, Table
-
-
-class Drop(Share, frozen=True):
-    """The original's share of dynamic rows less a twin's, with its 95% interval."""
-
-    def __str__(self) -> str:
-        low, high = math.floor(100 * self.low + 1e-6), math.ceil(100 * self.high - 1e-6)
-        return f"{100 * self.value:.1f} ({low} to {high})"
 
 
 class TwinResult(Struct, frozen=True):
     """`dynamic` and `static` have the intervals of `strict`.
 
+    `drop` is the original's share of dynamic rows less this twin's.
     Of the altered twin's dynamic rows, `original_laws` got the outcome of the original laws.
     """
 
@@ -41,7 +34,7 @@ class TwinResult(Struct, frozen=True):
     strict: Split
     dynamic: Rate
     static: Rate
-    drop: Drop | None
+    drop: Share | None
     original_laws: Rate | None
 
 
@@ -75,7 +68,7 @@ class ProbeSummary(Result, frozen=True):
                 each.twin,
                 each.dynamic.n,
                 each.dynamic.over_rows,
-                str(each.drop) if each.drop else None,
+                each.drop and in_points(each.drop),
                 each.original_laws.over_rows if each.original_laws else None,
                 each.static.n,
                 each.static.over_rows,
@@ -161,20 +154,20 @@ def _rate(run: StoredRun, records: Sequence[Record], hits: list[bool] | None = N
     return clusters.rate(clusters.cases, np.array(hits, int))
 
 
-def _paired_drop(run: StoredRun, before: Sequence[Record], after: Sequence[Record]) -> Drop | None:
+def _paired_drop(run: StoredRun, before: Sequence[Record], after: Sequence[Record]) -> Share | None:
     right = {(record.game, record.state_id): record.strict for record in before}
     both = [record for record in after if (record.game, record.state_id) in right]
     lost = [right[record.game, record.state_id] - record.strict for record in both]
     clusters = _clusters(run, both, lost)
     found = clusters.difference(clusters.cases, np.array(lost, int))
-    return Drop(found.value, found.low, found.high) if found else None
+    return Share(found.value, found.low, found.high) if found else None
 
 
-def _drop(before: Share | None, after: Share | None) -> Drop | None:
+def _drop(before: Share | None, after: Share | None) -> Share | None:
     """Newcombe's interval for a difference, from those of two shares of other rows."""
     if not (before and after):
         return None
     value = before.value - after.value
     down = math.hypot(before.value - before.low, after.high - after.value)
     up = math.hypot(before.high - before.value, after.value - after.low)
-    return Drop(value, value - down, value + up)
+    return Share(value, value - down, value + up)

@@ -8,11 +8,11 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any, Self
 
+import numpy as np
 from msgspec import Struct, structs
 
 from nextstate.core.json_values import Json
 from nextstate.core.tools.verdict import ReplyClass
-from nextstate.evaluate.scores import Score
 from nextstate.evaluate.transfer.replay import DRAWS
 from nextstate.evaluate.transfer.stored import DIVERGENCES_FILE, Pair, TransferFolder
 from nextstate.models.base import Usage
@@ -145,7 +145,9 @@ class StoredTransfer(TransferFolder):
             for name in about.agents
         ]
         total = 2 * len(about.agents) * about.variants * about.repeats
-        warnings = [*about.warnings, *_warnings(pairs, about.max_calls), *self._of_models()]
+        warnings = [*about.warnings, *_warnings(pairs, about.max_calls)]
+        for folder in ledger_folders(self.folder):  # The simulator's, and then the agents'.
+            warnings += figure_warnings(read_notes(folder))
         if failures:
             warnings.append(
                 f"The real world failed in {len(failures):,} of the episodes. They and their "
@@ -176,17 +178,12 @@ class StoredTransfer(TransferFolder):
             for each in self.episodes()
         )
 
-    def _of_models(self) -> Iterator[str]:
-        """The warnings about the language models: the simulator, and then the agents."""
-        for folder in ledger_folders(self.folder):
-            yield from figure_warnings(read_notes(folder))
 
-
-def gap(scores: Sequence[Score]) -> MeanDifference:
+def gap(pairs: Sequence[Pair]) -> MeanDifference:
     """The simulated share less the real one. The episodes of one cluster count as one sample."""
-    clusters = grouped(scores, lambda score: score.cluster).values()
     nets = [
-        (len(own), sum(s.metrics["simulated"] - s.metrics["real"] for s in own)) for own in clusters
+        (len(own), sum(bool(pair.simulated.won) - bool(pair.real.won) for pair in own))
+        for own in grouped(pairs, lambda pair: pair.cluster).values()
     ]
     return mean_difference(nets, EPISODE_REVERSAL)
 
@@ -198,7 +195,7 @@ def _agent_result(name: str, pairs: list[Pair], has_states: bool, failed: int) -
             "simulated": sum(pair.simulated.ending == ending for pair in pairs),
         }
 
-    found = gap([pair.score for pair in pairs]) if pairs and has_states else None
+    found = gap(pairs) if pairs and has_states else None
     return AgentResult(
         agent=name,
         episodes=len(pairs),
@@ -234,8 +231,6 @@ def _agreement(pairs: list[Pair], has_states: bool) -> Agreement | None:
 
 def _rank_agreement(by_agent: list[list[Pair]]) -> float | None:
     """Kendall's tau-b, on the episodes that all the agents have finished."""
-    from scipy.stats import kendalltau
-
     counts = Counter((p.real.variant, p.real.repeat) for own in by_agent for p in own)
     shared = [
         [p for p in own if counts[p.real.variant, p.real.repeat] == len(by_agent)]
@@ -243,9 +238,10 @@ def _rank_agreement(by_agent: list[list[Pair]]) -> float | None:
     ]
     real = [sum(bool(pair.real.won) for pair in own) for own in shared]
     simulated = [sum(bool(pair.simulated.won) for pair in own) for own in shared]
-    if len(set(real)) < 2 or len(set(simulated)) < 2:
-        return None
-    return round(float(kendalltau(real, simulated).statistic), 12)
+    # Importing SciPy's `kendalltau` would take longer than the rest of a report.
+    one, other = (np.sign(np.subtract.outer(wins, wins)).ravel() for wins in (real, simulated))
+    untied = (one @ one) * (other @ other)
+    return round(float(one @ other / math.sqrt(untied)), 12) if untied else None
 
 
 def _followed(pair: Pair) -> FalseSuccess:
@@ -288,7 +284,7 @@ def _verdict(agents: list[AgentResult], by_agent: list[list[Pair]]) -> str:
             "No agent won an episode on either side, so the scores show nothing. A win is decided "
             "by --tasks, or by the world's `won`."
         )
-    gaps = [gap([pair.score for pair in own]) for own in by_agent]
+    gaps = list(map(gap, by_agent))
     p, agent = min(zip(holm([g.p for g in gaps]), agents, strict=True), key=lambda two: two[0])
     if p < LEVEL:
         return (

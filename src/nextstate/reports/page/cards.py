@@ -8,7 +8,7 @@ from typing import NamedTuple
 from msgspec import UNSET
 
 from nextstate.core.actions import action_text
-from nextstate.core.differences import Difference, as_errors, shown
+from nextstate.core.differences import Difference, shown
 from nextstate.core.excerpts import ON_A_PAGE, ExcerptSize
 from nextstate.core.formats.text import Turns
 from nextstate.core.tools.replies import reply_value
@@ -34,7 +34,6 @@ MOST_EXAMPLES = 500
 
 _FAVOUR = 4
 """Where room runs out, a wrong answer is this many times as likely to stay as a right one."""
-_MOST_PATHS = 10
 _MOST_OPEN_WORDS = 50
 _LINE_OVERHEAD = 6
 _FIRST_BATCH = 250
@@ -172,9 +171,7 @@ def _judged_reply(row: Transition, record: Record) -> dict[str, object]:
     assert answer.verdict
     true, said, opens = answer.tool.true_reply, answer.said, answer.tool.open_values()
     found = [each for each in answer.verdict.differences if each.kind != "missing"]
-    errors = as_errors(found[:_MOST_PATHS], ON_A_PAGE)
-    if len(found) > _MOST_PATHS:
-        errors.append(f"and {len(found) - _MOST_PATHS:,} more")
+    errors = wording.first_errors(found, ON_A_PAGE)
     sides: dict[str, object]
     if found and found[0].kind == "reply":  # Two texts, which the page compares word by word.
         words = [word for each in opens if each.kind == "words" for word in each.words]

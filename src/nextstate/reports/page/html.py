@@ -2,7 +2,7 @@
 
 import base64
 import hashlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from importlib import metadata, resources
 from pathlib import Path
 
@@ -11,22 +11,24 @@ import msgspec
 
 from nextstate.core.tools.verdict import REPLY_CLASSES
 from nextstate.evaluate.episodes.stored import StoredEpisodes
+from nextstate.evaluate.transfer.stored import CallRecord, TransferFolder
 from nextstate.reports.figures.conditions import ConditionResult
 from nextstate.reports.figures.ranking import Ranking, rank_sources
 from nextstate.reports.figures.results import Report, gather
 from nextstate.reports.figures.sources import FoundRun, Selection, check_runs
+from nextstate.reports.figures.transfer import FalseSuccess, TransferSummary
+from nextstate.reports.page import plots
 from nextstate.reports.page.links import Names, answers_link, links
 from nextstate.reports.page.packer import Packer
-from nextstate.reports.page.transfer import dots, false_successes
 from nextstate.reports.tables import accuracy, details, ranking, replies, transfer
 from nextstate.reports.tables.outline import notes, opening, rollout_tables
 from nextstate.util.display import table
 from nextstate.util.display.table import Share
 from nextstate.util.files import to_json
-from nextstate.util.generic import grouped
 from nextstate.util.parallel import rare_collection
 
 _SCRIPTS = ("shared", "address", "replies", "card", "answers", "differences", "episodes", "start")
+_MOST_FOLLOWED = 200
 
 
 @rare_collection()
@@ -115,14 +117,11 @@ def _template(report: Report, names: Names) -> jinja2.Template:
         "rollout_tables": rollout_tables,
         "ranks": ranking,
         "transfers": transfer,
-        "transfer_dots": dots,
-        "false_successes": false_successes,
+        "false_successes": _false_successes,
         "links": links,
         "reply_classes": REPLY_CLASSES,
         "answers_link": answers_link,
-        "points": _points,
-        "steps": _steps,
-        "stairs": _stairs,
+        "plots": plots,
         "references": {table.BASELINE, accuracy.MOST_COMMON, replies.COMMONEST}
         | {result.domain.published_label for result in report.conditions if result.comparable},
     }
@@ -143,32 +142,9 @@ def _interval_columns(shown: table.Table) -> set[int]:
     return {n for row in shown.rows for n, cell in enumerate(row) if isinstance(cell, Share)}
 
 
-def _points(ranked: Ranking) -> list[tuple[float, float, str, str]]:
-    """Accuracy against cost, from 0 to 1. Simulators that would cover each other share a point."""
-    priced, measure = ranked.axis()[1], ranked.measures[0]
-    top = max(x for _, x in priced)
-    spots = [(x / top, max(0, p.rates[measure].count / p.rates[measure].n), p) for p, x in priced]
-    points = []
-    for close in grouped(spots, lambda spot: (round(40 * spot[0]), round(30 * spot[1]))).values():
-        x, y, _ = close[0]
-        ranks = ", ".join(ranking.rank_of(ranked, place) for *_, place in close)
-        points.append((x, y, ranks, ", ".join(place.simulator for *_, place in close)))
-    return points
-
-
-def _steps(values: Iterable[float | None], horizon: int, top: float = 1.0) -> list[str]:
-    """The points of a curve from step 0 on, in a box 100 wide and high."""
-    return [
-        f"{100 * step / horizon:.2f},{100 - 100 * value / top:.2f}"
-        for step, value in enumerate(values)
-        if value is not None
-    ]
-
-
-def _stairs(places: Sequence[float], shares: Sequence[float]) -> list[str]:
-    """The points of a share that starts at 0 and holds until the next place, in the same box."""
-    return ["0,100"] + [
-        f"{100 * place / places[-1]:.2f},{100 - 100 * share:.2f}"
-        for place, before, after in zip(places, [0, *shares], shares, strict=False)
-        for share in (before, after)
-    ]
+def _false_successes(summary: TransferSummary) -> list[tuple[FalseSuccess, list[CallRecord]]]:
+    """The first of them, each with all its calls."""
+    episodes = TransferFolder(Path(str(summary.folder))).episodes()
+    calls = {each.key[:3]: each.calls for each in episodes if each.side == "simulated"}
+    shown = summary.first_wrong_replies[:_MOST_FOLLOWED]
+    return [(each, calls[each.agent, each.variant, each.repeat]) for each in shown]

@@ -6,14 +6,21 @@ from typing import Any, NamedTuple
 
 from msgspec import UNSET, structs
 
-from nextstate.core.differences import as_errors, contrasted, lost_and_gained, shown
-from nextstate.core.excerpts import ON_A_PAGE, abridged, contrast, distinguish, look_alike
+from nextstate.core.differences import Difference, as_errors, contrasted, lost_and_gained, shown
+from nextstate.core.excerpts import (
+    ON_A_PAGE,
+    ExcerptSize,
+    abridged,
+    contrast,
+    distinguish,
+    look_alike,
+)
 from nextstate.core.formats.objects.state import Object
 from nextstate.reports.figures.changes import CREATED, STEP_KEYS, Change, ChangeOutcome
 from nextstate.util.generic import first_few
 
 MAX_LINES = 100
-_MOST_WITHIN = 10
+_MOST_ERRORS = 10
 _CLOSELY = structs.replace(ON_A_PAGE, short=12)
 """For a wrong value and the true one."""
 _NO_CHANGE = {"unaltered": "no change", "unreadable": "no prediction"}
@@ -60,6 +67,13 @@ def first_difference(true: str, said: str) -> tuple[str, str] | None:
     return None
 
 
+def first_errors(differences: Sequence[Difference], size: ExcerptSize) -> list[str]:
+    """A few in words, and a count of the rest."""
+    errors = as_errors(differences[:_MOST_ERRORS], size)
+    rest = len(differences) - _MOST_ERRORS
+    return [*errors, f"and {rest:,} more"] if rest > 0 else errors
+
+
 def _key(change: Change) -> str:
     """A fact or a path holds its own key."""
     return "" if change.kind in ("fact", "value") else change.key
@@ -95,10 +109,7 @@ def _in_words(change: Change) -> tuple[str, str]:
     if change.outcome in _NO_CHANGE:
         return _move(change, change.true), _NO_CHANGE[change.outcome]
     if change.within:
-        errors = as_errors(change.within[:_MOST_WITHIN], _CLOSELY)
-        if rest := change.within[_MOST_WITHIN:]:
-            errors.append(f"and {len(rest):,} more")
-        return _move(change, change.true), "\n".join(errors)
+        return _move(change, change.true), "\n".join(first_errors(change.within, _CLOSELY))
     if change.outcome == "wrong" and change.true is not UNSET and change.predicted is not UNSET:
         return _side_by_side(change)
     return _move(change, change.true), _move(change, change.predicted)

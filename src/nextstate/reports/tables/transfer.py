@@ -1,17 +1,16 @@
 """A transfer run in words and tables."""
 
-import math
 import shlex
 from collections.abc import Iterator
 
 from nextstate.core.json_values import Json
 from nextstate.core.tools.calls import as_call, tool_name
 from nextstate.reports.figures.transfer import FalseSuccess, TransferSummary
+from nextstate.reports.statistics import in_points
 from nextstate.util.display.table import (
     Block,
     Cell,
     Heading,
-    Share,
     Table,
     Verbatim,
     one_line,
@@ -60,7 +59,7 @@ def tables(summary: TransferSummary) -> Iterator[Table]:
     rows: list[list[Cell]] = [
         [
             *(each.agent, each.episodes, each.real, each.simulated, each.replayed),
-            *(each.false_successes, each.gap and _points(each.gap)),
+            *(each.false_successes, each.gap and in_points(each.gap)),
         ]
         for each in agents
     ]
@@ -133,9 +132,3 @@ def _followed(each: FalseSuccess, repeats: int) -> Iterator[str]:
     else:
         yield f"Simulator: {each.simulated_reply}"
         yield f"Real tool: {each.real_reply}"
-
-
-def _points(gap: Share) -> str:
-    """Rounded outwards, as every interval is."""
-    low, high = math.floor(100 * gap.low + 1e-6), math.ceil(100 * gap.high - 1e-6)
-    return f"{100 * gap.value:.1f} ({low} to {high})"
