@@ -183,28 +183,18 @@ def record(
         )
     tests = sources(exclude)
     test = exclusions(tests, None, layout())(live.name, live.shape)
+    chosen = live.variants_from(first_variant, variants or episodes)
     if isinstance(live, ToolWorld):
-        chosen = live.variants_from(first_variant, variants or episodes)
-        calls = CallRecorder(live, chosen, steps, policy, seed, test)
-        with graceful_interrupt(), progress_bar("Recording", episodes, show=progress) as step:
-            calls.write(Path(out), episodes, step)
-        tally, warnings = calls.stats, calls.warnings()
-        counts = f"{tally.errors:,} of them are errors"
-        if live.format.has_state:
-            counts += f", and {tally.changing:,} change the state"
+        recorder: Recorder = CallRecorder(live, chosen, steps, policy, seed, test)
+        stopping = graceful_interrupt()
     else:
-        recorder = Recorder(
-            live, first_variant, variants or episodes, steps, policy, seed, Solver(live)
-        )
-        with (
-            writing([out], map(source_file, tests)),
-            progress_bar("Recording", episodes, show=progress) as step,
-        ):
-            tally = recorder.write(Path(out), episodes, test, step)
-        warnings = recorder.warnings(tally)
-        counts = f"{tally.changing:,} of them change the state"
+        recorder = Recorder(live, chosen, steps, policy, seed, test, Solver(live))
+        stopping = writing([out], map(source_file, tests))
+    with stopping, progress_bar("Recording", episodes, show=progress) as step:
+        recorder.write(Path(out), episodes, step)
+    tally, warnings = recorder.stats, recorder.warnings()
     message = (
-        f"Wrote {tally.rows:,} rows to {out}; {counts}. "
+        f"Wrote {tally.rows:,} rows to {out}; {recorder.counts()}. "
         f"Episodes: {episodes:,}, of which won: {tally.won:,}."
     )
     if tests:

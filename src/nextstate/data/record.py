@@ -1,6 +1,8 @@
 """Playing in a live world, and writing its steps down as a log."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Sequence
+from functools import cache
+from itertools import count
 from pathlib import Path
 
 from msgspec import Struct, structs
@@ -11,7 +13,7 @@ from nextstate.core.log_line import LogLine
 from nextstate.core.transition import Transition
 from nextstate.data.exclusion import Exclusion
 from nextstate.envs.examination import unsteady_warnings
-from nextstate.envs.trajectories import EpisodePlayer, Trajectory
+from nextstate.envs.trajectories import EpisodePlayer
 from nextstate.envs.world import World
 from nextstate.util.dice import Dice
 from nextstate.util.errors import NextstateError
@@ -31,79 +33,89 @@ class RecordStats(Struct):
     errors: int = 0
 
 
+def step_line(row: Transition, episode: str, step: int) -> LogLine:
+    """A row as a line that stands among the others of its episode."""
+    line = get_json_based_format(row.shape).store(row)
+    return structs.replace(line, episode=episode, step=step, state_id=None, history=None)
+
+
 class Recorder:
-    """The episodes take the variants in turn, from `first` on."""
+    """The episodes take the variants in turn. It leaves out the steps that the `test` shares.
+
+    `solve` gives a variant's solution, in place of the world's own.
+    """
 
     def __init__(
         self,
         world: World,
-        first: int,
-        variants: int,
+        variants: Sequence[int],
         steps: int,
         policy: str,
         seed: int,
-        solve: Callable[[int], Sequence[Json]],
+        test: Exclusion,
+        solve: Callable[[int], Sequence[Json]] | None = None,
     ) -> None:
-        self.variants = world.variants_from(first, variants)
-        self._world, self._steps, self._policy, self._seed = world, steps, policy, seed
-        self._solve = solve
-        self._solutions: dict[int, Sequence[Json]] = {}
+        self.stats = RecordStats()
+        self._world, self._variants, self._test = world, variants, test
+        self._steps, self._policy, self._seed = steps, policy, seed
+        self._solve = cache(solve) if solve else world.solution
 
-    def write(
-        self, out: Path, episodes: int, test: Exclusion, advance: Callable[[int], None]
-    ) -> RecordStats:
-        """The file appears whole or not at all. It leaves out the steps that the `test` shares."""
-        stats, world = RecordStats(), self._world
+    def write(self, out: Path, episodes: int, advance: Callable[[int], None]) -> None:
+        """The file appears whole or not at all."""
         with replacing(out) as file:
-            for number in range(episodes):
-                turn, place = divmod(number, len(self.variants))
-                episode = self._play(self.variants[place], turn, episodes - number)
-                name = f"variant{self.variants[place]}-seed{self._seed}-{turn}"
-                lines = list(_lines(name, episode.transitions, test))
-                file.writelines(to_json(line) + b"\n" for line in lines)
-                stats.rows += len(lines)
-                stats.excluded += len(episode.transitions) - len(lines)
-                stats.changing += sum(map(_changes, lines))
-                stats.won += world.won(episode.transitions[-1].after.without_memory())
-                stats.unsteady += episode.unsteady
-                advance(1)
-            if not stats.rows:
-                cause = "--exclude leaves" if stats.excluded else f"{world.name} offered"
-                raise NextstateError(f"{cause} no step to record. Nothing was written.")
-        return stats
+            file.writelines(to_json(line) + b"\n" for line in self.lines(episodes, advance))
+            if not self.stats.rows:
+                raise NextstateError("--exclude leaves no step to record. Nothing was written.")
 
-    def warnings(self, stats: RecordStats) -> list[str]:
+    def lines(
+        self, episodes: int | None, advance: Callable[[int], None]
+    ) -> Generator[LogLine, None, None]:
+        """Of so many episodes, or without end. Close it to end the episode in play."""
+        for number in count() if episodes is None else range(episodes):
+            turn, place = divmod(number, len(self._variants))
+            variant = self._variants[place]
+            name = f"variant{variant}-seed{self._seed}-{turn}"
+            yield from self._episode(variant, name, f"record {variant} {turn} {self._seed}")
+            advance(1)
+
+    def counts(self) -> str:
+        """What the rows hold, in words."""
+        return f"{self.stats.changing:,} of them change the state"
+
+    def warnings(self) -> list[str]:
         """What a user of the log must know."""
-        return [*self._world.warnings, *unsteady_warnings(stats.unsteady)]
+        return [*self._world.warnings, *unsteady_warnings(self.stats.unsteady)]
 
-    def _play(self, variant: int, turn: int, episodes_left: int) -> Trajectory:
+    def _lead(self, variant: int, seed: str) -> Sequence[Json]:
         """Half of the mixed episodes follow the whole solution, and the others leave it early."""
-        mixed, seed = self._policy == "mixed", f"record {variant} {turn} {self._seed}"
-        lead = self._solutions.get(variant)
-        if lead is None:
-            lead = [] if self._policy == "random" else self._solve(variant)
-            if episodes_left > len(self.variants):
-                self._solutions[variant] = lead
+        lead = [] if self._policy == "random" else self._solve(variant)
         dice = Dice(f"lead {seed}")
-        if mixed and dice.below(2):
-            lead = lead[: dice.below(len(lead))]
-        return EpisodePlayer(
-            self._world, variant, self._steps, seed, lead, detours=mixed, stops_at_a_win=True
-        ).play()
+        return lead[: dice.below(len(lead))] if self._policy == "mixed" and dice.below(2) else lead
 
-
-def _lines(episode: str, rows: list[Transition], test: Exclusion) -> Iterator[LogLine]:
-    """If any step has an observation, each line has both of its own, even where they are empty."""
-    has_observations = any(row.before.observation or row.after.observation for row in rows)
-    for step, row in enumerate(rows):
-        line = get_json_based_format(row.shape).store(row)
-        if test.shares(row):
-            if line.history:  # Each later step would show this one.
-                return
-            continue
-        if has_observations:
-            line.observation, line.next_observation = row.before.observation, row.after.observation
-        yield structs.replace(line, episode=episode, step=step, state_id=None, history=None)
+    def _episode(self, variant: int, name: str, seed: str) -> Generator[LogLine, None, None]:
+        """If any step has an observation, each line has both of its own, even empty ones."""
+        world, stats, lead = self._world, self.stats, self._lead(variant, seed)
+        mixed = self._policy == "mixed"
+        player = EpisodePlayer(world, variant, self._steps, seed, lead, mixed, stops_at_a_win=True)
+        episode = player.play()
+        rows = episode.transitions
+        stats.won += world.won(rows[-1].after.without_memory())
+        stats.unsteady += episode.unsteady
+        has_observations = any(row.before.observation or row.after.observation for row in rows)
+        for step, row in enumerate(rows):
+            if self._test.shares(row):
+                if not world.format.has_state:  # Each later step would show this one.
+                    stats.excluded += len(rows) - step
+                    return
+                stats.excluded += 1
+                continue
+            line = step_line(row, name, step)
+            if has_observations:
+                line.observation = row.before.observation
+                line.next_observation = row.after.observation
+            stats.rows += 1
+            stats.changing += _changes(line)
+            yield line
 
 
 def _changes(line: LogLine) -> bool:

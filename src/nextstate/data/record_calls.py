@@ -3,40 +3,32 @@
 from collections import Counter
 from collections.abc import Callable, Generator, Sequence
 from contextlib import closing
-from itertools import count
 from pathlib import Path
 from typing import BinaryIO
 
 from msgspec import structs
 
-from nextstate.core.formats.base import get_json_based_format
 from nextstate.core.log_line import LogLine
 from nextstate.core.tools.calls import tool_name
 from nextstate.core.tools.schemas import Schema
 from nextstate.core.transition import Transition
 from nextstate.data.exclusion import Exclusion
 from nextstate.data.log import Log
-from nextstate.data.record import RecordStats
+from nextstate.data.record import Recorder, step_line
 from nextstate.envs.tools.call_maker import Experience
 from nextstate.envs.tools.play import play_calls
 from nextstate.envs.tools.world import ToolWorld
 from nextstate.envs.world import World
-from nextstate.util.dice import Dice
 from nextstate.util.errors import NextstateError
 from nextstate.util.files import append_line, to_json
 
 
 def call_line(row: Transition, episode: str, step: int, tools: Sequence[Schema]) -> LogLine:
     """A call as a line of a log. Step 0 of each episode has the tools, so any split has them."""
-    return structs.replace(
-        get_json_based_format(row.shape).store(row),
-        episode=episode,
-        step=step,
-        next_observation=row.format.observation(row.after),
-        tools=None if step or not tools else list(tools),
-        state_id=None,
-        history=None,
-    )
+    line = step_line(row, episode, step)
+    line.next_observation = row.format.observation(row.after)
+    line.tools = None if step or not tools else list(tools)
+    return line
 
 
 def with_criteria(world: World, rows: Sequence[Transition]) -> list[Transition]:
@@ -51,11 +43,10 @@ def with_criteria(world: World, rows: Sequence[Transition]) -> list[Transition]:
     return [structs.replace(row, criteria=own.criteria) for row, own in zip(rows, log, strict=True)]
 
 
-class CallRecorder:
-    """The episodes take the variants in turn. Each gains from what worked in those before it.
+class CallRecorder(Recorder):
+    """Each episode gains from what worked in those before it."""
 
-    It leaves out the steps that the `test` shares.
-    """
+    _world: ToolWorld
 
     def __init__(
         self,
@@ -66,10 +57,8 @@ class CallRecorder:
         seed: int,
         test: Exclusion,
     ) -> None:
+        super().__init__(world, variants, steps, policy, seed, test)
         world.playable_tools()
-        self.stats = RecordStats()
-        self._world, self._variants, self._test = world, variants, test
-        self._steps, self._policy, self._seed = steps, policy, seed
         self._experience = Experience()
         self._called: set[str] = set()
         self._succeeded: set[str] = set()
@@ -93,17 +82,13 @@ class CallRecorder:
             if not written:
                 out.unlink(missing_ok=True)
 
-    def lines(
-        self, episodes: int | None, advance: Callable[[int], None]
-    ) -> Generator[LogLine, None, None]:
-        """Of so many episodes, or without end. Close it to end the episode in play."""
-        for number in count() if episodes is None else range(episodes):
-            turn, place = divmod(number, len(self._variants))
-            yield from self._episode(self._variants[place], turn)
-            advance(1)
+    def counts(self) -> str:
+        counts = f"{self.stats.errors:,} of them are errors"
+        if self._world.format.has_state:
+            counts += f", and {self.stats.changing:,} change the state"
+        return counts
 
     def warnings(self) -> list[str]:
-        """What a user of the log must know."""
         world, found = self._world, []
         if left_out := len(world.schemas) - len(world.playable_tools()):
             found.append(
@@ -114,22 +99,14 @@ class CallRecorder:
             found.append(f"No call succeeded to these tools: {', '.join(never)}.")
         return found
 
-    def _episode(self, variant: int, turn: int) -> Generator[LogLine, None, None]:
-        """Half of the mixed episodes follow the whole solution, and the others leave it early."""
+    def _episode(self, variant: int, name: str, seed: str) -> Generator[LogLine, None, None]:
         world, stats = self._world, self.stats
-        name, seed = (
-            f"variant{variant}-seed{self._seed}-{turn}",
-            f"record {variant} {turn} {self._seed}",
-        )
         if world.tasks:
             world.goal(variant)  # Its own episode must not fall inside this one.
-        lead = [] if self._policy == "random" else world.solution(variant)
-        dice = Dice(f"lead {seed}")
-        if self._policy == "mixed" and dice.below(2):
-            lead = lead[: dice.below(len(lead))]
+        lead = self._lead(variant, seed)
         tools, has_state = world.schemas, world.format.has_state
         with closing(play_calls(world, variant, self._steps, seed, lead, self._experience)) as rows:
-            for step, row in enumerate(rows):
+            for step, (row, _) in enumerate(rows):
                 if self._test.shares(row):
                     stats.excluded += 1
                     if not has_state:  # Each later step would show this one.

@@ -94,14 +94,11 @@ class ToolLog:
             reply = hash((line.next_observation, line.error))
             counts[tool_name(line.action)][reply] += 1
             places.setdefault(reply, position)
-        commonest = {
-            tool: self._rows.exchange(places[replies.most_common(1)[0][0]])
-            for tool, replies in counts.items()
-        }
-        return {
-            tool: structs.replace(self._plain, usual=line.next_observation)
-            for tool, line in commonest.items()
-        }
+        found = {}
+        for tool, replies in counts.items():
+            usual = self._rows.exchange(places[replies.most_common(1)[0][0]]).next_observation
+            found[tool] = structs.replace(self._plain, usual=usual)
+        return found
 
     def _opens(self, position: int) -> tuple[Open, ...]:
         offset = self._offsets[position]

@@ -11,64 +11,32 @@ from msgspec import UNSET, UnsetType
 from nextstate.core.actions import action_key, action_text, all_text, may_be_json, parse_action
 from nextstate.core.chance import Draw
 from nextstate.core.environment import Environment
-from nextstate.core.formats.base import JsonBasedFormat
+from nextstate.core.formats.base import JsonBasedFormat, get_json_based_format
 from nextstate.core.formats.facts import look_like_facts
 from nextstate.core.formats.json import JsonFormat
-from nextstate.core.formats.registry import shape_name, unordered_keys
 from nextstate.core.json_values import Json, encode, plain_copy
-from nextstate.core.rules import Rules
 from nextstate.core.step import Step
 from nextstate.envs import loading
+from nextstate.envs.live import LiveWorld, call_for_step, call_method, name_of, shape_of
 from nextstate.envs.world import Opaque, World
-from nextstate.util.errors import NextstateError, WorldError, failure_in
+from nextstate.util.errors import NextstateError, WorldError
 from nextstate.util.generic import T
 
 _MOST_STARTS = 10_000
 
 
-def name_of(environment: Environment) -> str:
-    return str(environment.name or type(environment).__name__.lower())
-
-
-def call_method(name: str, what: str, method: Callable[..., T], *arguments: object) -> T:
-    """Call a method of the environment `name`, and report its failure as a `WorldError`."""
-    try:
-        return method(*arguments)
-    except NextstateError:
-        raise
-    except Exception as error:
-        raise WorldError(failure_in(f"{name} failed in {what}", error)) from error
-
-
-def close(environment: Environment) -> None:
-    call_method(name_of(environment), "close", environment.close)
-
-
-def call_for_step(name: str, what: str, method: Callable[..., object], *arguments: object) -> Step:
-    """The same, for a method that must return a `Step`."""
-    step = call_method(name, what, method, *arguments)
-    if not isinstance(step, Step):
-        kind = type(step).__name__
-        raise NextstateError(f"{name} returned {kind} for {what}, not a nextstate.Step.")
-    return step
-
-
-class CheckedWorld(World):
+class CheckedWorld(LiveWorld):
     """Checks and copies each step that the environment gives. `spec` opens it in another process.
 
     `undeclared_keys` are those of `--unordered` that the environment does not name itself.
     """
 
     def __init__(
-        self, environment: Environment, shape: str, undeclared_keys: set[str], spec: str = ""
+        self, environment: Environment, shape: str, undeclared_keys: set[str], spec: str
     ) -> None:
-        self.environment, self.shape, self.spec = environment, shape, spec
-        self.undeclared_keys = undeclared_keys
-        self.name = name_of(environment)
-        self.rules = Rules(actions=str(environment.rules)) if environment.rules else None
-        self.source, self.variants = environment.source, environment.variants
-        self.portable = bool(spec)
-        self._lock = RLock()
+        super().__init__(environment)
+        self.shape, self.undeclared_keys = shape, undeclared_keys
+        self.spec, self.portable = spec, bool(spec)
         self._listed = _ListedActions()
         self.commands(self.start(0))
 
@@ -89,16 +57,13 @@ class CheckedWorld(World):
 
     @property
     def format(self) -> JsonBasedFormat:
-        found = super().format
-        assert isinstance(found, JsonBasedFormat)
-        return found
+        return get_json_based_format(self.shape)
 
     def start(self, variant: int) -> Step:
-        if (most := self.variants) is not None and variant >= most:
-            raise NextstateError(f"{self.name} has no variant {variant}, only 0 to {most - 1}.")
+        self._check_variant(variant)
         with self._lock:
             first = call_for_step(self.name, "start", self.environment.start, variant)
-        return self._checked(first.replace(reward=0), None, None)
+        return self._arrive(first.replace(reward=0), None, None)
 
     def commands(self, at: Step) -> Sequence[Json]:
         return self._actions("commands", self.environment.commands, self._to_list_for(at))
@@ -114,7 +79,7 @@ class CheckedWorld(World):
             with suppress(WorldError):
                 self.commands(at)
         after = self._step(self._to_step_from(at), action)
-        return self._checked(after.replace(task_text=at.task_text), at, action)
+        return self._arrive(after.replace(task_text=at.task_text), at, action)
 
     def first_working(self, at: Step, actions: Iterable[Json]) -> Json | UnsetType:
         return self._first_changing(at, actions, self.format)
@@ -123,9 +88,6 @@ class CheckedWorld(World):
         shown = at.without_observation_or_memory()
         with self._lock:
             return bool(call_method(self.name, "won", self.environment.won, shown))
-
-    def close(self) -> None:
-        close(self.environment)
 
     def _converted(self, step: Step, before: Step | None, action: Json) -> Step:
         """The environment's step as ours. At the start there is none `before` it."""
@@ -144,13 +106,8 @@ class CheckedWorld(World):
         """The same without memory, since actions must be listed for a simulator's step too."""
         return at.replace(state=plain_copy(at.state), observation="", memory=None)
 
-    def _checked(self, step: Step, before: Step | None, action: Json) -> Step:
-        try:
-            if not isinstance(step.task_text, str):
-                raise ValueError(f"`task_text` must be text, not {step.task_text!r:.40}")
-            return self.format.copy(self._converted(step, before, action))
-        except (TypeError, ValueError) as error:
-            raise WorldError(f"{self.name} gives a state that cannot be used: {error}.") from None
+    def _arrive(self, own: Step, before: Step | None, action: Json) -> Step:
+        return self._checked(own, lambda s: self.format.copy(self._converted(s, before, action)))
 
     def _step(self, own: Step, action: Json) -> Step:
         what, original = f"the step {action!r:.80}", self._listed.original(action)
@@ -293,42 +250,22 @@ class _HiddenStateWorld(_TranscriptWorld):
 
 def checked_world(
     environment: Environment,
-    shape: str | None = None,
-    unordered: Iterable[str] | None = None,
-    spec: str = "",
-    learned_unordered: Iterable[str] = (),
+    shape: str | None,
+    unordered: Iterable[str] | None,
+    learned_unordered: Iterable[str],
+    spec: str,
 ) -> CheckedWorld:
-    """`shape` and `unordered` override the environment's.
-
-    `learned_unordered` are the keys that a simulator was made with, which need not occur here.
-    """
+    """`shape` and `unordered` override the environment's."""
     name = name_of(environment)
-    check_variants(environment)
     state = call_for_step(name, "start", environment.start, 0).state
-    own = key_set(environment.unordered)
-    keys = own if unordered is None else key_set(unordered)
-    found = shape_name(shape or environment.shape or _guess(state), {*keys, *learned_unordered})
-    if keys - own and not unordered_keys([found]):
-        raise NextstateError(
-            f"--unordered names keys of JSON states, and {name} is read as {found}. Leave it out."
-        )
+    kind = shape or environment.shape or _guess(state)
+    found, undeclared = shape_of(environment, kind, unordered, learned_unordered)
     wrapper = CheckedWorld
     if found == "text":
         wrapper = _TranscriptWorld if state is None else _HiddenStateWorld
     elif shape and state is None:
         raise NextstateError(f"{name} has only text, so its shape cannot be {shape}.")
-    return wrapper(environment, found, keys - own, spec)
-
-
-def check_variants(environment: Environment) -> None:
-    variants = environment.variants
-    if not (variants is None or (isinstance(variants, int) and variants > 0)):
-        name = name_of(environment)
-        raise NextstateError(f"{name}: `variants` must be None or a number above 0.")
-
-
-def key_set(names: Iterable[str]) -> set[str]:
-    return set(names.split(",") if isinstance(names, str) else names) - {""}
+    return wrapper(environment, found, undeclared, spec)
 
 
 def _guess(state: object) -> str:

@@ -12,6 +12,7 @@ from nextstate.core.actions import action_key, action_text
 from nextstate.core.chance import Chance
 from nextstate.core.json_values import Json
 from nextstate.core.step import Step
+from nextstate.core.tools.replies import walk
 from nextstate.envs.checked import CheckedWorld
 from nextstate.envs.random_play import RandomPlay
 from nextstate.envs.replay import History, ReplayWorld
@@ -193,7 +194,7 @@ def _check_unordered(world: CheckedWorld, steps: list[Step], *, played: bool) ->
     """
     if not world.undeclared_keys:
         return
-    entries = [entry for step in steps for entry in _entries(step.state)]
+    entries = [(key, value) for step in steps for _, key, value in walk(step.state) if key]
     lists = {key for key, value in entries if isinstance(value, list)}
     for key in sorted(world.undeclared_keys - {key for key, _ in entries}):
         close = get_close_matches(key, lists - world.undeclared_keys, n=1)
@@ -205,13 +206,3 @@ def _check_unordered(world: CheckedWorld, steps: list[Step], *, played: bool) ->
             f"--unordered: no state that {world.name} has shown has the key {key!r}. {hint} "
             "If the key comes later in an episode, name it in the Environment's `unordered`."
         )
-
-
-def _entries(value: object) -> Iterator[tuple[str, object]]:
-    """Each key with its value, however deep."""
-    if isinstance(value, dict):
-        yield from value.items()
-        value = list(value.values())
-    if isinstance(value, list):
-        for part in value:
-            yield from _entries(part)

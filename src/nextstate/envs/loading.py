@@ -54,8 +54,10 @@ def _load_in_worker(spec: str, source: str) -> Environment:
     return environment
 
 
-def fingerprint(environment: Environment, module: ModuleType | None) -> str:
+def fingerprint(environment: Environment, module: ModuleType | None, spec: str) -> str:
     """A hash of the user's files and the world's `settings`, if those or its `source` tell it."""
+    if spec and not module:  # An adapter's `source` says all.
+        return ""
     if not (environment.source or is_identifiable(environment, module)):
         return unknown_identity()
     settings = settings_of(environment)

@@ -8,9 +8,10 @@ from typing import Protocol, TypeGuard
 
 from nextstate.core.environment import Environment
 from nextstate.envs import loading
-from nextstate.envs.checked import checked_world, close
+from nextstate.envs.checked import checked_world
 from nextstate.envs.examination import guarded
 from nextstate.envs.lifetime import OPENED
+from nextstate.envs.live import check_variants, close
 from nextstate.envs.tools.world import NO_OPTIONS, ToolOptions, ToolWorld, schemas_of
 from nextstate.envs.world import World
 from nextstate.util.errors import NextstateError, failure_in, unknown
@@ -90,15 +91,14 @@ def open_world(
         # The user may go on with an object of theirs.
         if (opened := OPENED.get()) is not None and not any(item is each for each in held):
             opened[id(item)] = partial(close, item)
+        check_variants(item)
         if schemas := schemas_of(item):
             tools = ToolWorld(item, schemas, tool_options, shape, unordered, learned_unordered)
-            if module or not spec:
-                tools.source += loading.fingerprint(item, module)
+            tools.source += loading.fingerprint(item, module, spec)
             return tools
         _refuse_tool_options(tool_options)
-        world = checked_world(item, shape, unordered, spec, learned_unordered)
-        if module or not spec:
-            world.source += loading.fingerprint(item, module)
+        world = checked_world(item, shape, unordered, learned_unordered, spec)
+        world.source += loading.fingerprint(item, module, spec)
         return guarded(world, examine=examine)
     _refuse_tool_options(tool_options)
     if shape or unordered:

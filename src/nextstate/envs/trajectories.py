@@ -1,6 +1,6 @@
 """Real episodes of a live world, as lists of transitions."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
@@ -28,6 +28,23 @@ class Trajectory(Struct):
     unsteady: bool = False
     recorded_name: str | None = None
     chances: list[Chance] = []
+
+
+def restarting(
+    play: Callable[[int, str, Sequence[Json]], Trajectory],
+    horizon: int,
+    lead: Sequence[Json],
+    seed: str,
+) -> Trajectory:
+    """Nothing follows `done`, so `play` is asked for more steps until there are enough."""
+    whole, number = Trajectory([]), 0
+    while left := horizon - len(whole.transitions):
+        part = play(left, f"{seed} {number}", () if number else lead)
+        whole.transitions += [structs.replace(t, episode=str(number)) for t in part.transitions]
+        whole.chances += part.chances
+        whole.unsteady |= part.unsteady
+        number += 1
+    return whole
 
 
 class EpisodePlayer(Struct, frozen=True):

@@ -19,7 +19,7 @@ from nextstate.core.tools.criteria import Criteria, Judging
 from nextstate.core.tools.schemas import Schema
 from nextstate.core.transition import Transition
 from nextstate.envs.random_play import RandomPlay
-from nextstate.envs.trajectories import EpisodePlayer, Trajectory
+from nextstate.envs.trajectories import EpisodePlayer, Trajectory, restarting
 from nextstate.util.errors import NextstateError, WorldError
 from nextstate.util.files.fingerprints import digest_unless_unknown
 from nextstate.util.generic import T
@@ -239,19 +239,10 @@ class World(Environment):
         return play.action(self, at)
 
     def trajectory(self, variant: int, horizon: int, lead: Sequence[Json], seed: str) -> Trajectory:
-        """The real steps of a rollout: the `lead`, and then random play.
-
-        Nothing follows `done`, so the variant starts again until there are enough steps.
-        """
-        whole, number = Trajectory([]), 0
-        while left := horizon - len(whole.transitions):
-            part = EpisodePlayer(self, variant, left, f"{seed} {number}", lead).play()
-            whole.transitions += [structs.replace(t, episode=str(number)) for t in part.transitions]
-            whole.chances += part.chances
-            whole.unsteady |= part.unsteady
-            lead = ()
-            number += 1
-        return whole
+        """The real steps of a rollout: the `lead`, and then random play."""
+        return restarting(
+            lambda *part: EpisodePlayer(self, variant, *part).play(), horizon, lead, seed
+        )
 
     def most_steps(self, variant: int, horizon: int) -> int:
         """How many transitions `trajectory` gives."""

@@ -1,12 +1,12 @@
 """Planning under chance: value iteration over the states that are nearest."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable
 from typing import Protocol
 
 import numpy as np
 
 from nextstate.core.step import Step
-from nextstate.planner.model import Route
+from nextstate.planner.model import Route, WorldModel
 
 Outcomes = list[tuple[float, Step]]
 
@@ -18,16 +18,10 @@ _MOST_STATES = 500
 """The new ones that are tried at a time."""
 
 
-class ChanceModel(Protocol):
+class ChanceModel(WorldModel, Protocol):
     """A world model that gives the odds of a step."""
 
-    calls_left: int
-
-    def commands(self, state: Step) -> Sequence[str]: ...
-
     def outcomes(self, state: Step, command: str) -> Outcomes: ...
-
-    def won(self, state: Step, /) -> bool: ...
 
     def key(self, state: Step) -> Hashable: ...
 

@@ -57,13 +57,10 @@ def _is_jumble(part: str) -> bool:
 
 def seconds(value: object, key: str = "") -> float | None:
     """The moment that a value stands for. A number is one only under a key such as `created_at`."""
-    if isinstance(value, str):
+    if isinstance(value, str) and TIME.fullmatch(value):
         with suppress(ValueError, OverflowError):
-            if TIME.fullmatch(value):
-                return (
-                    datetime.fromisoformat(value).replace(tzinfo=None) - datetime.min
-                ).total_seconds()
-        return None
+            since = datetime.fromisoformat(value).replace(tzinfo=None) - datetime.min
+            return since.total_seconds()
     if isinstance(value, int | float) and _TIME_NAME.search(key):
         for unit in 1, 1000:
             if _EPOCH[0] * unit < value < _EPOCH[1] * unit:

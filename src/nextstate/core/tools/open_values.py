@@ -1,14 +1,17 @@
 """Open values, which no simulator could know, and what a prediction may have in their place."""
 
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from itertools import islice
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from msgspec import Struct
 
 from nextstate.core.formats.json_patch import step_into
 from nextstate.core.tools.replies import CLOCK, TIME, reply_value, token_number, tokens
+
+if TYPE_CHECKING:
+    from nextstate.core.formats.json import JsonFormat
 
 Binding = tuple[object, object]
 """A true id, and the one that a simulator gave in its place."""
@@ -77,17 +80,12 @@ def _same_form(true: str, got: str) -> bool:
 class Filler:
     """Puts the true open values into a prediction, wherever its own fit.
 
-    What is left can be compared exactly. `agree` does that for the items of a list.
+    What is left can be compared exactly.
     """
 
-    def __init__(
-        self,
-        opens: Sequence[Open],
-        agree: Callable[[object, object], bool],
-        unordered: frozenset[str] = frozenset(),
-    ) -> None:
+    def __init__(self, opens: Sequence[Open], comparer: "JsonFormat") -> None:
         self.bindings: list[Binding] = []
-        self._agree, self._unordered = agree, unordered
+        self._compare, self._unordered = comparer.compare, comparer.unordered
         self._items = {each.path for each in opens if each.kind == "item"}
         self._keys = {each.path for each in opens if each.kind == "key"} | self._items
         self._values = {each.path: each for each in opens if each.kind not in ("item", "key")}
@@ -199,7 +197,7 @@ class Filler:
 
     def _matches(self, true: object, got: object, path: str, binds: bool) -> bool:
         known = len(self.bindings)
-        matches = self._agree(true, self.filled(true, got, path))
+        matches = not self._compare(true, self.filled(true, got, path))
         if not (matches and binds):
             del self.bindings[known:]
         return matches

@@ -1,6 +1,7 @@
 """The verdict on a row with a tool call: on the next state, open values aside, and on the reply."""
 
 from collections.abc import Collection, Sequence
+from functools import cache, cached_property
 from typing import TYPE_CHECKING, Literal, get_args
 
 from msgspec import UNSET, Struct, structs
@@ -51,6 +52,12 @@ _RIGHT = ReplyVerdict("right")
 _NO_REPLY = ReplyVerdict("missing", (Difference("missing", "reply", name="the reply"),))
 
 
+@cache
+def json_comparer(shape: str) -> JsonFormat:
+    """For any JSON in a world of some shape, whose unordered keys hold in its replies too."""
+    return JsonFormat(*unordered_keys([shape]))
+
+
 class ToolJudge:
     """Judges predictions for one row. `bindings` gathers the ids that they gave for fresh ones.
 
@@ -64,7 +71,6 @@ class ToolJudge:
         self._row, self._criteria, self._still_open = row, criteria, still_open
         self.generated: set[object] = set()
         self._format = row.format
-        self._shown: Shown | None = None
         self.bindings: list[Binding] = []
         self.true_reply = self._format.observation(row.after)
 
@@ -107,8 +113,9 @@ class ToolJudge:
         if got is None:
             return _NO_REPLY
         true, text = self.true_reply, self._format.observation(got)
-        if text == true or (got.observation and got.observation == true):
-            return _RIGHT if self._keeps_its_ids() else self._verdict(got, text)
+        is_equal = text == true or (got.observation and got.observation == true)
+        if is_equal and self._keeps_its_ids():
+            return _RIGHT
         return self._verdict(got, text)
 
     def differences(self, task: TaskName, got: Step) -> list[Difference]:
@@ -159,7 +166,7 @@ class ToolJudge:
         if isinstance(true, str) and isinstance(got, str):
             same = true.split() == got.split()
             return [] if same else [Difference("reply", "reply", None, "", true, got)]
-        found = self._json().compare(true, got)
+        found = json_comparer(self._row.shape).compare(true, got)
         return [
             structs.replace(each, name=_in_reply(each.name), key=_in_reply(each.key))
             for each in found
@@ -171,16 +178,12 @@ class ToolJudge:
         if not (isinstance(true, str) and isinstance(got, str) and true.startswith(("{", "["))):
             return False
         inner = reply_value(true)
-        return inner is not true and not self._json().compare(inner, reply_value(got))
-
-    def _json(self) -> JsonFormat:
-        return JsonFormat(*unordered_keys([self._row.shape]))
+        return inner is not true and not json_comparer(self._row.shape).compare(
+            inner, reply_value(got)
+        )
 
     def _filled(self, true: object, got: object, opens: Sequence[Open]) -> object:
-        comparer = self._json()
-        filler = Filler(
-            opens, lambda one, other: not comparer.compare(one, other), comparer.unordered
-        )
+        filler = Filler(opens, json_comparer(self._row.shape))
         filled = filler.filled(true, got)
         self.bindings += filler.bindings
         return filled
@@ -191,7 +194,7 @@ class ToolJudge:
             return []
         own: dict[str, str] = {}
         for true, got in ((str(true), str(got)) for true, got in self.bindings):
-            taken = is_random(got) and got in self._shown_here().text
+            taken = is_random(got) and got in self._shown.text
             if true not in own and (taken or got in own.values()):
                 return [Difference("value", where, None, f"{where}: a fresh id", true, got)]
             if own.setdefault(true, got) != got:
@@ -199,16 +202,14 @@ class ToolJudge:
         return []
 
     def _is_new(self, value: object, key: str) -> bool:
-        if is_new := value in self._still_open or self._shown_here().is_new(value, key):
+        if is_new := value in self._still_open or self._shown.is_new(value, key):
             self.generated.add(value)
         return is_new
 
-    def _shown_here(self) -> Shown:
-        if self._shown is None:
-            row, call = self._row, as_call(self._row.action)
-            arguments = call.arguments if call else row.action
-            self._shown = Shown(row.before.state, arguments, row.before.task_text)
-        return self._shown
+    @cached_property
+    def _shown(self) -> Shown:
+        row, call = self._row, as_call(self._row.action)
+        return Shown(row.before.state, call.arguments if call else row.action, row.before.task_text)
 
 
 def _may_be_open(found: list[Difference]) -> bool:

@@ -61,7 +61,7 @@ class Goal:
             return str(value) not in given if _is_now(value, key) else shown.is_new(value, key)
 
         opens = generated_values(goal, is_new) + ignored_values(goal, self._ignore)
-        filler = Filler(opens, lambda a, b: not comparer.compare(a, b), comparer.unordered)
+        filler = Filler(opens, comparer)
         if comparer.compare(goal, filler.filled(goal, state)):
             return False
         pairs = {(str(true), str(got)) for true, got in filler.bindings}

@@ -23,12 +23,10 @@ def play_calls(
     seed: str,
     lead: Sequence[Json],
     experience: Experience,
-    chances: list[Chance] | None = None,
-) -> Generator[Transition, None, None]:
-    """The `lead`, and then made-up calls. Close it to end the episode early.
+) -> Generator[tuple[Transition, Chance], None, None]:
+    """The `lead`, and then made-up calls, each with its chance. Close it to end the episode early.
 
     Without a state, a call counts as a change if it succeeds and its tool is not read-only.
-    `chances` gains that of each call.
     """
     maker = CallMaker(world.playable_tools(), seed, experience, world.known_values)
     readers = {schema_name(schema) for schema in world.schemas if is_read_only(schema)}
@@ -44,13 +42,11 @@ def play_calls(
                 action = lead[number] if is_led else maker.call(at.state if has_state else None)
                 with Chance(f"{seed} {number}") as chance:
                     row = world.transition(at, action)
-                if chances is not None:
-                    chances.append(chance)
                 at, call, failed = row.after, as_call(action), world.fails(row.after)
                 assert call
                 changed = row.dynamic() if has_state else not (failed or call.name in readers)
                 maker.observe(call.name, call.arguments, at.observation, failed, changed)
-                yield row
+                yield row, chance
                 if at.done:
                     return
         finally:

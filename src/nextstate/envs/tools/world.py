@@ -12,32 +12,23 @@ from msgspec import UnsetType, structs
 from nextstate.core.chance import Chance, Draw, Move, current_seed
 from nextstate.core.environment import Environment
 from nextstate.core.formats.base import get_json_based_format
-from nextstate.core.formats.json import JsonFormat
-from nextstate.core.formats.registry import shape_name, unordered_keys
 from nextstate.core.formats.text import turn
 from nextstate.core.json_values import Json, plain_copy
-from nextstate.core.rules import Rules
 from nextstate.core.step import Step
 from nextstate.core.tools.arguments import argument_fault
 from nextstate.core.tools.calls import as_call, tool_name
 from nextstate.core.tools.criteria import Judging
 from nextstate.core.tools.replies import is_error
 from nextstate.core.tools.schemas import Schema, as_schemas, is_read_only, schema_name
+from nextstate.core.tools.verdict import json_comparer
 from nextstate.core.transition import Transition
-from nextstate.envs.checked import (
-    call_for_step,
-    call_method,
-    check_variants,
-    close,
-    key_set,
-    name_of,
-)
+from nextstate.envs.live import LiveWorld, call_for_step, call_method, name_of, shape_of
 from nextstate.envs.tools.call_maker import Experience
 from nextstate.envs.tools.goal import Goal, Value, lasting_values
 from nextstate.envs.tools.play import play_calls
 from nextstate.envs.tools.tasks import ToolTask, read_tasks
-from nextstate.envs.trajectories import Trajectory
-from nextstate.envs.world import Opaque, World
+from nextstate.envs.trajectories import Trajectory, restarting
+from nextstate.envs.world import Opaque
 from nextstate.util.errors import NextstateError, WorldError
 from nextstate.util.files import digest
 
@@ -105,7 +96,7 @@ class _Position(Opaque[Step]):
         self.content, self.episode, self.calls = content, episode, calls
 
 
-class ToolWorld(World):
+class ToolWorld(LiveWorld):
     """It goes forward from an episode's last step. Only a disposable one goes back, by replaying.
 
     Without a state it is a trace, whose state is the episode so far.
@@ -120,32 +111,30 @@ class ToolWorld(World):
         self,
         environment: Environment,
         schemas: Sequence[Schema],
-        options: ToolOptions = NO_OPTIONS,
-        shape: str | None = None,
-        unordered: Iterable[str] | None = None,
-        learned_unordered: Iterable[str] = (),
+        options: ToolOptions,
+        shape: str | None,
+        unordered: Iterable[str] | None,
+        learned_unordered: Iterable[str],
     ) -> None:
-        self.environment, self.name = environment, name_of(environment)
+        super().__init__(environment)
         self.schemas, self.schemas_are_named = options.schemas or schemas, bool(options.schemas)
-        self.rules = Rules(actions=str(environment.rules)) if environment.rules else None
         self.disposable = environment.disposable is True
         self.overlaps = environment.overlaps is True
-        self._lock = RLock()
         self._newest: _Episode | None = None
         self._revived: _Episode | None = None
         self._first_steps: dict[int, Step] = {}
         self._goals: dict[int, Goal] = {}
         self._fixed: dict[int, set[Value]] = {}
-        check_variants(environment)
-        keys = key_set(environment.unordered if unordered is None else unordered)
-        self.shape = shape_name(self._choose_shape(shape), {*keys, *learned_unordered})
+        self.shape, _ = shape_of(
+            environment, self._choose_shape(shape), unordered, learned_unordered
+        )
         self.judging = self._choose_judging(options.judging)
         self.tasks = self._read_tasks(options.tasks, schemas) if options.tasks else []
         self.variants = len(self.tasks) or environment.variants
         self.starts_alike = isinstance(environment, Service) and not self.tasks
         self.known_values = environment.known_values if isinstance(environment, Service) else None
         tasks = [(task.text, task.setup, task.solution) for task in self.tasks]
-        self.source = environment.source + digest([self.schemas, tasks, self.disposable])
+        self.source += digest([self.schemas, tasks, self.disposable])
 
     def _choose_shape(self, asked: str | None) -> str:
         shape = self.environment.shape
@@ -182,8 +171,7 @@ class ToolWorld(World):
     # Episodes
 
     def start(self, variant: int) -> Step:
-        if (most := self.variants) is not None and not 0 <= variant < most:
-            raise NextstateError(f"{self.name} has no variant {variant}, only 0 to {most - 1}.")
+        self._check_variant(variant)
         with self.lock:
             if not self.overlaps and self._newest:
                 self._newest.last = None
@@ -237,9 +225,6 @@ class ToolWorld(World):
             at.memory.episode.released = True
             self._end(at.memory.episode)
 
-    def close(self) -> None:
-        close(self.environment)
-
     def playable_tools(self) -> Sequence[Schema]:
         """Those to which calls may be made up. It is an error if there are none."""
         if found := [each for each in self.schemas if self.disposable or is_read_only(each)]:
@@ -251,15 +236,13 @@ class ToolWorld(World):
 
     def trajectory(self, variant: int, horizon: int, lead: Sequence[Json], seed: str) -> Trajectory:
         """It learns nothing from other episodes, whose order may depend on timing."""
-        rows: list[Transition] = []
-        chances: list[Chance] = []
-        experience, number = Experience(), 0
-        while left := horizon - len(rows):
-            part = play_calls(self, variant, left, f"{seed} {number}", lead, experience, chances)
-            rows += [structs.replace(row, episode=str(number)) for row in part]
-            lead = ()
-            number += 1
-        return Trajectory(rows, chances=chances)
+        experience = Experience()
+
+        def play(steps: int, seed: str, lead: Sequence[Json]) -> Trajectory:
+            played = list(play_calls(self, variant, steps, seed, lead, experience))
+            return Trajectory([row for row, _ in played], chances=[own for _, own in played])
+
+        return restarting(play, horizon, lead, seed)
 
     def fails(self, step: Step) -> bool:
         """Whether a step's reply is an error."""
@@ -268,11 +251,7 @@ class ToolWorld(World):
     def _set_up(self, at: Step, variant: int) -> Step:
         task = self.tasks[variant]
         for number, call in enumerate(task.setup):
-            for attempt in range(_ATTEMPTS):
-                with Chance(f"setup {variant} {number} {attempt}") as chance:
-                    at = self._forward(at, call)
-                if not (chance.drawn and self.fails(at)):
-                    break
+            at, _ = self._retried(at, call, f"setup {variant} {number}")
             if self.fails(at):
                 raise NextstateError(
                     f"{task.place}: the setup's call to {tool_name(call)} fails: "
@@ -284,6 +263,15 @@ class ToolWorld(World):
         own = at.memory.content
         first = Step(own.state, memory=own.memory, task_text=task.text)
         return self._arrive(at.memory.episode, first, None, ())
+
+    def _retried(self, at: Step, call: Json, seed: str) -> tuple[Step, bool]:
+        """A call that fails by chance is made again, with another draw. Also whether any drew."""
+        for attempt in range(_ATTEMPTS):
+            with Chance(f"{seed} {attempt}") as chance:
+                at = self.step(at, call)
+            if at.done or not (chance.drawn and self.fails(at)):
+                break
+        return at, chance.drawn or attempt > 0
 
     def _forward(self, at: Step, call: Json) -> Step:
         position: _Position = at.memory
@@ -299,7 +287,6 @@ class ToolWorld(World):
         """Python code that raises on arguments which break its schema has only refused them."""
         call = as_call(action)
         assert call and isinstance(call.arguments, dict)
-        unchanged = Step(own.state, memory=own.memory, task_text=own.task_text)
         given = own.replace(state=plain_copy(own.state), observation="", error=False)
         what = f"the call to {call.name!r:.80}"
         try:
@@ -311,7 +298,7 @@ class ToolWorld(World):
             fault = schema and argument_fault(schema, call.arguments)
             if not fault or isinstance(self.environment, Service):
                 raise
-            return unchanged.replace(observation=f"Error: {fault}.", error=True)
+            after = Step(own.state, observation=f"Error: {fault}.", memory=own.memory, error=True)
         return after.replace(task_text=own.task_text)
 
     def _arrive(
@@ -319,12 +306,7 @@ class ToolWorld(World):
     ) -> Step:
         """The environment's step as ours, checked and copied."""
         has_state = self.format.has_state
-        try:
-            if not isinstance(own.task_text, str):
-                raise ValueError(f"`task_text` must be text, not {own.task_text!r:.40}")
-            step = get_json_based_format(self.shape if has_state else "json").copy(own)
-        except (TypeError, ValueError) as error:
-            raise WorldError(f"{self.name} gives a step that cannot be used: {error}.") from None
+        step = self._checked(own, get_json_based_format(self.shape if has_state else "json").copy)
         episode.last = own = step.replace(state=plain_copy(step.state))
         if not has_state and before:
             step = step.replace(
@@ -408,8 +390,7 @@ class ToolWorld(World):
         if variant not in self._goals:
             task = self.tasks[variant]
             first, last, drew = self._solved(variant, 0)
-            comparer = JsonFormat(*unordered_keys([self.shape]))
-            goal = Goal(task, last.state, comparer, self.judging.ignore)
+            goal = Goal(task, last.state, json_comparer(self.shape), self.judging.ignore)
             if goal.is_reached(first.state, self._fixed[variant]):
                 reply = f" Its last call fails: {last.observation:.300}" if self.fails(last) else ""
                 raise NextstateError(
@@ -427,22 +408,14 @@ class ToolWorld(World):
         return self._goals[variant]
 
     def _solved(self, variant: int, turn: int) -> tuple[Step, Step, bool]:
-        """The first and last step of a task's solution, and whether any call drew.
-
-        A call that fails by chance is made again, with another draw.
-        """
+        """The first and last step of a task's solution, and whether any call drew."""
         with self.lock:
             first = at = self.start(variant)
             drew = False
             for number, call in enumerate(self.tasks[variant].solution):
-                for attempt in range(_ATTEMPTS):
-                    if at.done:
-                        break
-                    with Chance(f"solution {variant} {turn} {number} {attempt}") as chance:
-                        at = self.step(at, call)
-                    drew |= chance.drawn
-                    if not (chance.drawn and self.fails(at)):
-                        break
+                if not at.done:
+                    at, drawn = self._retried(at, call, f"solution {variant} {turn} {number}")
+                    drew |= drawn
         self.release(at)
         return first, at, drew
 

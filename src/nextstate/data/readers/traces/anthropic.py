@@ -3,15 +3,8 @@
 from collections.abc import Iterator
 from itertools import groupby
 
-from nextstate.data.readers.traces.events import (
-    Call,
-    Event,
-    Reply,
-    Unread,
-    fields,
-    is_marked,
-    said,
-)
+from nextstate.data.readers.traces.events import Call, Event, Reply, Unread, said
+from nextstate.data.readers.traces.fields import fields, is_marked
 
 _THOUGHTS = "thinking", "redacted_thinking", "reasoning"
 

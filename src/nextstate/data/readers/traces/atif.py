@@ -2,22 +2,8 @@
 
 from collections.abc import Iterator
 
-from nextstate.data.readers.traces.events import (
-    Call,
-    Event,
-    Fields,
-    Form,
-    Part,
-    Reply,
-    Tools,
-    Unread,
-    as_id,
-    fields,
-    first,
-    is_marked,
-    objects,
-    said,
-)
+from nextstate.data.readers.traces.events import Call, Event, Form, Part, Reply, Tools, Unread, said
+from nextstate.data.readers.traces.fields import Fields, as_id, fields, first, is_marked, objects
 
 
 class Trajectories(Form):

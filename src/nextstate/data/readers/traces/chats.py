@@ -4,20 +4,8 @@ from collections.abc import Iterator, Mapping
 from itertools import count
 
 from nextstate.data.readers.names import matching
-from nextstate.data.readers.traces.events import (
-    SAME_FILE,
-    Event,
-    Fields,
-    Form,
-    Part,
-    Response,
-    Tools,
-    as_id,
-    fields,
-    first,
-    objects,
-    said,
-)
+from nextstate.data.readers.traces.events import SAME_FILE, Event, Form, Part, Response, Tools, said
+from nextstate.data.readers.traces.fields import Fields, as_id, fields, first, objects
 from nextstate.data.readers.traces.openai import is_message, message_events
 from nextstate.data.readers.values.cells import nested_value
 from nextstate.data.readers.values.padding import is_padded_chat, without_nulls

@@ -10,7 +10,8 @@ from nextstate.core.json_values import check_levels, encode
 from nextstate.core.log_line import LogLine
 from nextstate.data.readers.columns import NONE
 from nextstate.data.readers.names import normalized, world_name
-from nextstate.data.readers.traces.events import Fields, Unread
+from nextstate.data.readers.traces.events import Unread
+from nextstate.data.readers.traces.fields import Fields
 from nextstate.data.readers.traces.pairing import TOLD, Exchange
 from nextstate.data.readers.values.paths import at_path
 from nextstate.data.readers.values.scalars import as_name, is_blank
@@ -92,11 +93,8 @@ class Episode(NamedTuple):
             action = {"name": call.name, "arguments": call.arguments}
             check_levels(encode(action))
             line = LogLine(self.labels.world, self.name, step, task or "", action=action)
-            line.next_observation, line.error, line.told = (
-                reply.text,
-                reply.error or None,
-                told or None,
-            )
+            line.next_observation, line.error = reply.text, reply.error or None
+            line.told = told or None
             lines.append(line)
         return lines
 

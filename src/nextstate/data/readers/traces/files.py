@@ -13,7 +13,8 @@ from nextstate.data.readers.names import columns_for
 from nextstate.data.readers.records import BAD_VALUE, fields_of
 from nextstate.data.readers.traces.atif import Trajectories
 from nextstate.data.readers.traces.chats import Chats, Messages
-from nextstate.data.readers.traces.events import Fields, Form, loads
+from nextstate.data.readers.traces.events import Form
+from nextstate.data.readers.traces.fields import Fields, loads
 from nextstate.data.readers.traces.mcp import Sessions
 from nextstate.data.readers.traces.otel import Traces
 from nextstate.data.readers.values.cells import nested_value

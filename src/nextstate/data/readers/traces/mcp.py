@@ -7,17 +7,14 @@ from nextstate.data.readers.traces.events import (
     SAME_FILE,
     Call,
     Event,
-    Fields,
     Form,
     Part,
     Reply,
     Tools,
     Unread,
-    as_id,
-    fields,
-    is_marked,
     said,
 )
+from nextstate.data.readers.traces.fields import Fields, as_id, fields, is_marked
 
 _OF_SERVERS = "sampling/createMessage", "elicitation/create", "roots/list", "ping"
 """Requests that a server may make during a call, with ids that it counts by itself."""

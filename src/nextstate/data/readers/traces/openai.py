@@ -3,20 +3,8 @@
 from collections.abc import Iterator
 
 from nextstate.data.readers.traces.anthropic import block_events
-from nextstate.data.readers.traces.events import (
-    Call,
-    Event,
-    Fields,
-    Reply,
-    Tools,
-    Unread,
-    as_id,
-    fields,
-    first,
-    is_marked,
-    parsed,
-    said,
-)
+from nextstate.data.readers.traces.events import Call, Event, Reply, Tools, Unread, said
+from nextstate.data.readers.traces.fields import Fields, as_id, fields, first, is_marked, parsed
 
 _SPEAKERS = "system", "developer", "user", "assistant"
 _REPLIERS = "tool", "function", "ipython"

@@ -9,7 +9,6 @@ from nextstate.core.json_values import encode_sorted
 from nextstate.data.readers.traces.events import (
     Call,
     Event,
-    Fields,
     Form,
     Message,
     Part,
@@ -17,9 +16,8 @@ from nextstate.data.readers.traces.events import (
     Response,
     Tools,
     Unread,
-    as_id,
-    first,
 )
+from nextstate.data.readers.traces.fields import Fields, as_id, first
 from nextstate.data.readers.traces.span_messages import span_events
 from nextstate.data.readers.traces.spans import Span, has_spans, read_spans
 

@@ -16,7 +16,8 @@ from nextstate.data.readers.episodes.index import EpisodeIndex
 from nextstate.data.readers.names import world_name, world_of
 from nextstate.data.readers.records import Entries, Reader, Records, at_line
 from nextstate.data.readers.traces.episode import Episode, Labels, LeftOut
-from nextstate.data.readers.traces.events import SAME_FILE, Event, Fields, Form, Tools, Unread
+from nextstate.data.readers.traces.events import SAME_FILE, Event, Form, Tools, Unread
+from nextstate.data.readers.traces.fields import Fields
 from nextstate.data.readers.traces.files import folder_files, open_forms, plain_record, unwrapped
 from nextstate.data.readers.traces.pairing import pair
 from nextstate.data.readers.traces.repeats import Repeats, opening, prefixes

@@ -7,7 +7,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from nextstate.data.readers.traces.events import Fields, as_id, fields, first, objects, parsed
+from nextstate.data.readers.traces.fields import Fields, as_id, fields, first, objects, parsed
 
 _RESOURCES = "resourceSpans", "resource_spans", "batches"
 _SCOPES = "scopeSpans", "scope_spans", "instrumentationLibrarySpans"
