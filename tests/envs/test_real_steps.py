@@ -9,6 +9,9 @@ import pytest
 
 import nextstate
 from nextstate import Environment, Step
+from nextstate.envs.registry import open_world
+from tests.envs.own import Corridor, Lock
+from tests.envs.tools.backends import Notes
 
 WORLD = "nextstate.gym:nextstate/World-v0"
 REAL_REPLY = "The real till rings."
@@ -98,3 +101,9 @@ def test_judging_a_log_takes_no_real_step_unless_the_oracle_answers():
     [found] = nextstate.run(adds, data="log.jsonl", world=till).conditions
     nextstate.run("oracle", data="log.jsonl", world=till, dry_run=True)
     assert (found.strict.dynamic.correct, till.taken) == (3, [])
+
+
+@pytest.mark.parametrize("world", [Lock, Corridor, Notes])
+def test_no_world_has_a_negative_variant(world):
+    with pytest.raises(nextstate.NextstateError, match="no variant -1, only 0"):
+        open_world(world, examine=False).start(-1)

@@ -5,7 +5,9 @@ from pathlib import Path
 import pytest
 
 import nextstate
-from nextstate import NextstateError
+from nextstate import Environment, NextstateError, Step
+from nextstate.envs.registry import open_world
+from nextstate.evaluate.episodes.search_model import Solver
 from nextstate.util.generic import grouped
 from tests.envs.own import Corridor, Haystack, Lock, Parrot, lines, walks
 
@@ -128,3 +130,61 @@ def test_a_failure_leaves_the_old_file():
 def test_our_games_are_pointed_to_the_crawl():
     with pytest.raises(NextstateError, match="data crawl --games sunburn"):
         recorded("sunburn")
+
+
+def test_searches_do_not_take_the_same_real_steps_again():
+    class Counted(Environment):
+        steps = 0
+
+        def start(self, variant):
+            return Step({"at": variant % 10})
+
+        def commands(self, at):
+            return list(range(-1, 30))
+
+        def step(self, at, command):
+            self.steps += 1
+            place = at.state["at"] + (command == 17)
+            return Step({"at": place}, int(place == 15), place == 15)
+
+    def steps(episodes):
+        rows = recorded(world := Counted(), episodes=episodes, policy="solver")
+        assert sum(row["done"] for row in rows) == episodes
+        return world.steps
+
+    # Each solution is checked, played and played again, and has 15 steps at most.
+    assert steps(21) - steps(1) < 20 * 3 * 15
+
+
+@pytest.mark.parametrize("in_memory", [True, False])
+def test_variants_that_differ_only_out_of_sight_each_get_their_own_solution(in_memory):
+    class FarExit(Environment):
+        def start(self, variant):
+            self.exit = (30, 35, 25)[variant % 3]
+            return Step({"at": 0}, memory={"exit": self.exit} if in_memory else None)
+
+        def commands(self, at):
+            return ["on"]
+
+        def step(self, at, command):
+            place = at.state["at"] + 1
+            won = place == (at.memory["exit"] if in_memory else self.exit)
+            return Step({"at": place}, int(won), won, memory=at.memory)
+
+    solve = Solver(open_world(FarExit))
+    assert [len(solve(variant)) for variant in range(3)] == [30, 35, 25]
+
+
+def test_another_order_of_the_same_facts_is_no_change():
+    class Shuffler(Environment):
+        def start(self, variant):
+            return Step(["on(a)", "on(b)"])
+
+        def commands(self, at):
+            return ["wait"]
+
+        def step(self, at, command):
+            return Step(at.state[::-1])
+
+    found = nextstate.record(world=Shuffler, out="log.jsonl", episodes=1, steps=5)
+    assert (found.rows, found.changing) == (5, 0)

@@ -5,6 +5,7 @@ import pytest
 
 import nextstate
 from nextstate import Environment, NextstateError, Step
+from tests.envs.tools.backends import HiddenNotes
 
 SHELF = "py:tests.envs.test_unordered_keys:Shelf"
 
@@ -54,3 +55,8 @@ def test_without_real_steps_only_a_misspelling_is_refused():
 def test_states_without_keys_are_refused(cli):
     refused = cli("rollout", "copy", "--world", SHELF, "--shape", "text", "--unordered", "items")
     assert (refused.status, "is read as text" in refused.err) == (2, True)
+
+
+def test_tools_without_a_state_take_no_keys():
+    with pytest.raises(NextstateError, match="names keys of JSON states"):
+        nextstate.rollout("copy", world=HiddenNotes, unordered="notes")

@@ -114,11 +114,5 @@ class Recorder:
                 line.observation = row.before.observation
                 line.next_observation = row.after.observation
             stats.rows += 1
-            stats.changing += _changes(line)
+            stats.changing += row.dynamic("action")
             yield line
-
-
-def _changes(line: LogLine) -> bool:
-    if line.state is None and line.next_state is None:
-        return bool(line.observation != line.next_observation)
-    return bool(line.state != line.next_state)

@@ -122,7 +122,7 @@ class CallRecorder(Recorder):
     def _count(self, row: Transition) -> None:
         stats, name = self.stats, tool_name(row.action)
         stats.rows += 1
-        stats.changing += row.format.has_state and row.before.state != row.after.state
+        stats.changing += row.format.has_state and row.dynamic("action")
         self._called.add(name)
         if self._world.fails(row.after):
             stats.errors += 1

@@ -104,8 +104,8 @@ class SearchModel:
 class Solver(SearchModel):
     """Plans with the oracle, so that logs hold wins. If that fails or is costly, it gives up.
 
-    Searches share their steps and their routes. One that is known still counts its calls, so no
-    solution depends on what was remembered.
+    Searches share their steps and their routes. One that is known still counts its calls, so the
+    solutions are those that each search would find alone.
     """
 
     def __init__(self, world: World) -> None:
@@ -119,27 +119,46 @@ class Solver(SearchModel):
         known = world.solution(variant)
         if known or world.random or world.has_chance or self._allowance < _SEARCH:
             return known
-        start = world.start(variant)
-        if (key := _exact_key(start)) not in self._routes:
-            self.calls_left = _SEARCH
-            actions = [self.table.action(command) for command, _ in find_route(self, start) or ()]
-            self._routes[key] = actions, _SEARCH - self.calls_left
-        actions, calls = self._routes[key]
+        relies_on_others = bool(self._steps)
+        actions, calls = self._solution(variant)
+        if relies_on_others and not self._wins(variant, actions):
+            # The variants may differ in something that the world keeps to itself.
+            self._steps, self._routes = {}, {}
+            actions, calls = self._solution(variant)
         self._allowance += (_FOR_A_WIN if actions else 0) - calls
         return actions
 
+    def _solution(self, variant: int) -> tuple[list[Json], int]:
+        """The actions, and the calls that finding them took."""
+        start = self.env.inner.start(variant)
+        key = _exact_key(start)
+        if key is None or key not in self._routes:
+            self.calls_left = _SEARCH
+            actions = [self.table.action(command) for command, _ in find_route(self, start) or ()]
+            self._routes[key] = actions, _SEARCH - self.calls_left
+        return self._routes[key]
+
+    def _wins(self, variant: int, actions: list[Json]) -> bool:
+        try:
+            path = self.env.inner.replay(variant, actions)
+            return len(path) > len(actions) and self.won(path[-1])
+        except WorldError:
+            return False
+
     def predict(self, state: Step, command: str) -> Step | None:
-        if (key := (_exact_key(state), command)) in self._steps:
+        if (key := _exact_key(state)) is None:
+            return super().predict(state, command)
+        if (key, command) in self._steps:
             self.calls_left -= 1
-            return self._steps[key]
-        if len(self._steps) > _SEARCH:
-            self._steps.clear()
-        after = self._steps[key] = super().predict(state, command)
-        return after
+        else:
+            if len(self._steps) > _SEARCH:
+                self._steps.clear()
+            self._steps[key, command] = super().predict(state, command)
+        return self._steps[key, command]
 
 
-def _exact_key(step: Step) -> Hashable:
-    """Equal for steps from which all goes alike. A memory that cannot be compared equals none."""
+def _exact_key(step: Step) -> Hashable | None:
+    """Equal for steps from which all goes alike. None if the memory cannot be compared."""
     if isinstance(step.memory, Opaque):
-        return object()
+        return None
     return hash_bytes(encode(step.state)), step.task_text, step.memory
