@@ -11,7 +11,8 @@ from nextstate.learner.record import TrainingRecord
 from nextstate.models.base import Reply
 from nextstate.simulators.conventions import check_programmable, function_for, run_program
 from nextstate.simulators.protocol import BaseSimulator, Prediction, Workload
-from nextstate.simulators.sandbox.host import FUEL, Program, require_sandbox
+from nextstate.simulators.sandbox.host import Program, require_sandbox
+from nextstate.simulators.sandbox.limits import FUEL
 from nextstate.util.errors import Crashed, NextstateError, check_format
 from nextstate.util.files import Versioned, digest, read_json, read_text
 

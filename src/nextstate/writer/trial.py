@@ -12,7 +12,8 @@ from nextstate.core.answers.reasoning import split_reasoning
 from nextstate.core.transition import Transition
 from nextstate.models.base import ENDINGS, Reply
 from nextstate.simulators.conventions import run_program
-from nextstate.simulators.sandbox.host import OutOfFuel, Program
+from nextstate.simulators.sandbox.host import Program
+from nextstate.simulators.sandbox.limits import OutOfFuel
 from nextstate.util.errors import Crashed, Unreadable
 from nextstate.util.generic import clipped, first_few, grouped
 from nextstate.util.parallel import check_stop

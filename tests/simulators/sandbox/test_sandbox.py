@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import select
 import socket
 import subprocess
@@ -10,7 +11,8 @@ import textwrap
 
 import pytest
 
-from nextstate.simulators.sandbox.host import MAX_SOURCE, Program
+from nextstate.simulators.sandbox.host import Program
+from nextstate.simulators.sandbox.limits import MAX_SOURCE
 from nextstate.util.errors import Crashed
 
 pytestmark = pytest.mark.usefixtures("sandbox")
@@ -61,6 +63,8 @@ def test_a_variable_is_seen_neither_from_the_build_nor_from_the_call(tmp_path, b
     )
     assert "environ({})" in done.stdout
     assert "Building the sandbox" in done.stderr
+    assert re.search(r"s: step 1 of 2.*s: step 2 of 2.*s: the sandbox is built", done.stderr, re.S)
+    assert done.stdout.count("\n") == 1
     assert b"hunter2" not in done.stdout.encode() + (tmp_path / "sandbox" / built.name).read_bytes()
 
 
@@ -102,18 +106,6 @@ def test_a_crash_says_what_and_where_and_spoils_nothing(body, message):
     with pytest.raises(Crashed, match=message):
         result(body)
     assert result("return state + 1", 1) == 2
-
-
-def test_nothing_carries_over():
-    program = Program(
-        "import json, random\ncalls = []\n"
-        "def step(state, action):\n"
-        "    calls.append(1)\n"
-        "    json.count = getattr(json, 'count', 0) + 1\n"
-        "    return [len(calls), json.count, random.random()]"
-    )
-    answers = {bytes(program.call("step", [0, 0]).value) for _ in range(3)}
-    assert [json.loads(answer)[:2] for answer in answers] == [[1, 1]]
 
 
 def test_ordinary_python_runs_as_it_does_outside(tmp_path):

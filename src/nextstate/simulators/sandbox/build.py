@@ -4,10 +4,13 @@ import os
 import platform
 import subprocess
 import sys
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from importlib import metadata, resources
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from threading import Event, Thread
+from time import monotonic
 
 from filelock import FileLock
 from wasmtime import Engine, WasmtimeError
@@ -15,8 +18,9 @@ from wasmtime.component import Component
 
 from nextstate.util.errors import NextstateError
 from nextstate.util.files import cache_folder, digest, write_bytes
-from nextstate.util.terminal import progress_bar, tell
+from nextstate.util.terminal import tell
 
+_SECONDS_BETWEEN_LINES = 5
 _SOURCES = "guest.py", "world.wit"
 _COMPONENTIZE = (
     "-c", "import componentize_py; componentize_py.script()",
@@ -33,11 +37,11 @@ def load_component(engine: Engine) -> Component:
         return Component.deserialize_file(engine, str(path))
     try:
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        with FileLock(path.with_suffix(".lock")):
+        tell(f"Building the sandbox into {path.parent}. This takes under a minute, once.")
+        with _progress() as begin, FileLock(path.with_suffix(".lock")):
             with suppress(WasmtimeError):  # Another process may have been first.
                 return Component.deserialize_file(engine, str(path))
-            tell(f"Building the sandbox into {path.parent}. This takes under a minute, once.")
-            write_bytes(path, _build(engine, sources))
+            write_bytes(path, _build(engine, sources, begin))
     except OSError as error:
         raise NextstateError(
             f"Cannot build the sandbox in {path.parent}: {error.strerror}. NEXTSTATE_CACHE names "
@@ -46,8 +50,9 @@ def load_component(engine: Engine) -> Component:
     return Component.deserialize_file(engine, str(path))
 
 
-def _build(engine: Engine, sources: dict[str, str]) -> bytes:
-    with TemporaryDirectory() as scratch, progress_bar("sandbox", 2) as advance:
+def _build(engine: Engine, sources: dict[str, str], begin: Callable[[str], None]) -> bytes:
+    with TemporaryDirectory() as scratch:
+        begin("step 1 of 2, packing Python as WebAssembly")
         folder = Path(scratch)
         for name, text in sources.items():
             (folder / name).write_text(text, "utf-8")
@@ -59,7 +64,30 @@ def _build(engine: Engine, sources: dict[str, str]) -> bytes:
         if done.returncode:
             said = done.stderr.decode(errors="replace").strip()[-1000:]
             raise NextstateError(f"componentize-py could not build the sandbox: {said}")
-        advance(1)
-        built = Component.from_file(engine, str(folder / "guest.wasm")).serialize()
-        advance(1)
-    return bytes(built)
+        begin("step 2 of 2, compiling it for this machine")
+        return bytes(Component.from_file(engine, str(folder / "guest.wasm")).serialize())
+
+
+@contextmanager
+def _progress() -> Iterator[Callable[[str], None]]:
+    """Say which step is under way, when it begins and every few seconds.
+
+    Neither tool tells how far it is, so a bar would stand still. Lines also reach a log.
+    """
+    step, start, ended = "waiting for another process that builds it", monotonic(), Event()
+
+    def begin(next_step: str) -> None:
+        nonlocal step
+        step = next_step
+        tell(f"{monotonic() - start:4.0f} s: {step}")
+
+    def repeat() -> None:
+        while not ended.wait(_SECONDS_BETWEEN_LINES):
+            tell(f"{monotonic() - start:4.0f} s: {step}")
+
+    Thread(target=repeat, daemon=True).start()
+    try:
+        yield begin
+    finally:
+        ended.set()
+    tell(f"{monotonic() - start:4.0f} s: the sandbox is built")

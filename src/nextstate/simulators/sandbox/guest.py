@@ -75,13 +75,26 @@ class WitWorld(wit_world.WitWorld):  # type: ignore[misc]
             return _failure(f"{type(error).__name__}: {error}", None)
         return json.dumps({"value": {"code": _packed(code), "names": code.co_names}})
 
-    def call(self, code: str, request: str, traced: bool) -> str:
-        """Run the top level, and then one function."""
-        name, arguments, task, *seed = json.loads(request)
+    def trace(self, request: str) -> str:
+        """The same as `call`, but tell the host of each line, the first time that it runs."""
+        monitoring: Any = vars(sys)["monitoring"]
+
+        def reached(code: CodeType, line: int) -> Any:
+            if code.co_filename == _FILE:
+                wit_world.reached(line)
+            return monitoring.DISABLE
+
+        monitoring.use_tool_id(0, "lines")
+        monitoring.register_callback(0, monitoring.events.LINE, reached)
+        monitoring.set_events(0, monitoring.events.LINE)
+        return self.call(request)
+
+    def call(self, request: str) -> str:
+        """Run the top level, and then one function. The request is a line of code, and JSON."""
+        code, _, given = request.partition("\n")
+        name, arguments, task, *seed = json.loads(given)
         if seed:
             random.seed(*seed)
-        if traced:
-            _trace()
         sys.modules["program"] = program = ModuleType("program")
         try:
             exec(marshal.loads(binascii.a2b_base64(code)), vars(program))
@@ -101,6 +114,7 @@ class WitWorld(wit_world.WitWorld):  # type: ignore[misc]
 
 
 def _packed(code: CodeType) -> str:
+    """One line, with its end."""
     return binascii.b2a_base64(marshal.dumps(code)).decode()
 
 
@@ -125,20 +139,6 @@ def _failure(message: str, line: int | None) -> str:
     return json.dumps({"error": message[:500].encode(errors="replace").decode(), "line": line})
 
 
-def _trace() -> None:
-    """Tell the host of each line, the first time that it runs."""
-    monitoring: Any = vars(sys)["monitoring"]
-
-    def reached(code: CodeType, line: int) -> Any:
-        if code.co_filename == _FILE:
-            wit_world.reached(line)
-        return monitoring.DISABLE
-
-    monitoring.use_tool_id(0, "lines")
-    monitoring.register_callback(0, monitoring.events.LINE, reached)
-    monitoring.set_events(0, monitoring.events.LINE)
-
-
 _encode: Callable[[Any], str] = json.JSONEncoder(allow_nan=False, separators=(",", ":")).encode
 for _name in f"{MODULES} {_NEEDED_BY_THEM}".split():
     importlib.import_module(_name)
@@ -149,13 +149,16 @@ sys.meta_path.append(_NoImports())
 sys.meta_path[:] = [f for f in sys.meta_path if getattr(f, "__name__", "") != "PathFinder"]
 builtins.open = builtins.input = _no_files
 
-# A call costs mostly the pages of this image that it writes to, as each is then copied. So let the
-# interpreter specialise our code now, keep the collector off it, and fill the holes in the heap.
+# Let the interpreter specialise our code now, and keep the collector off all that is here.
 _sample = _packed(compile("def step(s, a): return {**s, a: [1.5, None]}, 0, False", _FILE, "exec"))
 for _ in range(200):
-    WitWorld().call(_sample, '["step", [{"a": true}, "b"], ""]', False)
+    WitWorld().call(_sample + '["step", [{"a": true}, "b"], ""]')
+# The table of names is all but full. Make it grow now, or it would in every call.
+_NAMES = [sys.intern(f"name {number}") for number in range(1000)]
 gc.collect()
-gc.freeze()
+# Each page that a call writes to has to be restored, so fill the holes that would scatter them.
 _FILLING = [[bytes(size) for _ in range(300_000 // size)] for size in (4000, 1000, 300, 100, 40)]
 _FINE_FILLING = [bytes(12) for _ in range(20_000)], [float(n) for n in range(20_000)]
 gc.freeze()
+# A memory cannot shrink, so a call that enlarges it costs its instance. This leaves room for most.
+bytes(8 << 20)

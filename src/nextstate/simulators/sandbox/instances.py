@@ -1,0 +1,143 @@
+"""Running the built sandbox. Each call finds an instance just as it was when it was made."""
+
+import os
+import threading
+from queue import SimpleQueue
+
+import wasmtime
+from wasmtime.component import Component, Func, Linker
+
+from nextstate.simulators.sandbox.build import load_component
+from nextstate.simulators.sandbox.limits import FUEL, MEMORY, STACK, OutOfFuel
+from nextstate.simulators.sandbox.memory import Memory, use_own_memory
+from nextstate.util.errors import Crashed
+
+_HOST_STACK = 8 << 20
+_EXPORTS = "prepare", "call", "trace"
+_MOST_LINES = 20_000
+_STARTING_A_THREAD = threading.Lock()
+
+_Answer = SimpleQueue[str | BaseException]
+_Calls = SimpleQueue[tuple[_Answer, int, str, str, list[int]]]
+
+
+class Sandbox:
+    """Its one link to the outside takes a line's number.
+
+    Calls run on threads of its own, for their large stack: as many as it has had callers at once.
+    """
+
+    def __init__(self) -> None:
+        config = wasmtime.Config()
+        config.consume_fuel = True
+        config.max_wasm_stack = STACK
+        # wasmtime crashes unless this is as large, and only its C API sets it.
+        wasmtime._ffi.wasmtime_config_async_stack_size_set(config.ptr(), STACK)
+        use_own_memory(config, MEMORY)
+        engine = wasmtime.Engine(config)
+        self._component = load_component(engine)
+        self._seen = threading.local()
+        self._linker = Linker(engine)
+        with self._linker.root() as root:
+            root.add_func("reached", self._reached)
+        self._idle: list[_Calls] = []
+        if hasattr(os, "register_at_fork"):
+            os.register_at_fork(after_in_child=self._idle.clear)
+
+    def call(self, fuel: int, export: str, request: str, lines: list[int] | None = None) -> str:
+        """`lines` gets those that a traced call reaches. Raises `Crashed`."""
+        try:
+            calls = self._idle.pop()
+        except IndexError:
+            calls = self._start_thread()
+        answer: _Answer = SimpleQueue()
+        calls.put((answer, fuel, export, request, [] if lines is None else lines))
+        try:
+            result = answer.get()
+        finally:
+            self._idle.append(calls)
+        if isinstance(result, BaseException):
+            raise result
+        return result
+
+    def _start_thread(self) -> _Calls:
+        calls: _Calls = SimpleQueue()
+        with _STARTING_A_THREAD:  # The size is a setting of the whole process.
+            usual = threading.stack_size(STACK + _HOST_STACK)
+            try:
+                threading.Thread(target=self._serve, args=(calls,), daemon=True).start()
+            finally:
+                threading.stack_size(usual)
+        return calls
+
+    def _serve(self, calls: _Calls) -> None:
+        instance = _Instance(self._linker, self._component)
+        while True:
+            answer, fuel, export, request, self._seen.lines = calls.get()
+            try:
+                answer.put(instance.call(fuel, export, request))
+            except BaseException as error:
+                answer.put(error)
+
+    def _reached(self, _: object, line: int) -> None:
+        if len(self._seen.lines) >= _MOST_LINES:  # Time out here costs no fuel.
+            raise Crashed("it called the host too often")
+        self._seen.lines.append(line)
+
+
+class _Instance:
+    """One thread's. All that a call which returns can change is in the memory, which is restored.
+
+    After a call that was stopped halfway, or that enlarged the memory, the instance is made anew.
+    """
+
+    def __init__(self, linker: Linker, component: Component) -> None:
+        self._linker, self._component = linker, component
+        self._memory: Memory | None = None
+        self._store: wasmtime.Store | None = None
+        self._functions: dict[str, Func | None] = {}
+
+    def call(self, fuel: int, export: str, request: str) -> str:
+        memory = self._memory = self._memory or Memory(MEMORY)
+        store = self._store = self._store or self._start(memory)
+        function, has_returned = self._functions[export], False
+        assert function
+        store.set_fuel(fuel)
+        try:
+            text, has_returned = function(store, request), True
+            return str(text)
+        except wasmtime.WasmtimeError as trap:
+            raise _explained(str(trap), not store.get_fuel()) from None
+        finally:
+            if memory.has_grown or not has_returned:
+                self._store = None
+                store.close()
+            if memory.has_grown:
+                self._memory = None
+                memory.close()
+            else:
+                memory.restore()
+
+    def _start(self, memory: Memory) -> wasmtime.Store:
+        store = wasmtime.Store(self._linker.engine)
+        store.set_fuel(FUEL)
+        store.set_limits(memory_size=MEMORY, memories=1)
+        made = self._linker.instantiate(store, self._component)
+        self._functions = {name: made.get_func(store, name) for name in _EXPORTS}
+        if memory.has_grown:  # From nothing: this is its first instance.
+            memory.keep()
+        return store
+
+
+def _explained(trap: str, out_of_fuel: bool) -> Crashed:
+    if out_of_fuel:
+        return OutOfFuel("it used up its fuel, as an endless loop does")
+    cause = trap.strip().rpartition("\n")[2].strip()
+    if "call stack exhausted" in cause:
+        return Crashed("RecursionError: it nests calls or values too deeply")
+    if "unreachable" in cause:
+        return Crashed(
+            "it asked the system for something (a file, the clock, a random seed, an exit), and "
+            "the sandbox has no system"
+        )
+    return Crashed(f"the interpreter failed: {cause}")
