@@ -1,9 +1,8 @@
 """Code that only serves formats which earlier releases stored."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
-from nextstate.core.formats.objects.state import Object
 from nextstate.core.json_values import Json
 
 # Learned models of format 1
@@ -41,40 +40,6 @@ def _upgrade_term(op: str, data: str = "", operands: Sequence[Any] = ()) -> Json
     return [op, data, terms]
 
 
-def has_loose_end(table: object, objects_named_in: Callable[[object], list[int]]) -> bool:
-    """For the operator `loose`, which format 2 cannot express: some entry names no object."""
-    return isinstance(table, dict) and not all(map(objects_named_in, table.values()))
-
-
-def eldest(objects: Sequence[Object], children: Sequence[Sequence[int]]) -> int:
-    """Likewise for `eldest`: a bit mask of the objects that are first of their type in a holder."""
-    mask = 0
-    for held in children:
-        for first in {objects[at].type: at for at in reversed(held)}.values():
-            mask |= 1 << first
-    return mask
-
-
-def situations(
-    words: Sequence[str],
-    arguments: Sequence[int | None],
-    objects: Sequence[Object],
-    holders: Sequence[int | None],
-) -> set[str]:
-    """A command's situations, as format 1 lists them for a verb that seldom had an effect.
-
-    Each argument has one: the word after the verb, its type, its holder's type and its flags.
-    """
-    found = set()
-    for index, at in enumerate(arguments):
-        if at is not None:
-            item, holder = objects[at], holders[at]
-            flags = sorted(key for key, value in item.properties.items() if value is True)
-            place = "" if holder is None else objects[holder].type
-            found.add("|".join((str(index), *words[:1], item.type, place, *flags)))
-    return found
-
-
 # Templates
 
 _GAMES, _OTHERS, _COMPACT = "e15f48cfcdf23659", "f7a348d2f6ac6255", "1f1ece855c0c24ca"
@@ -103,6 +68,3 @@ def released_template_hash(current: str, with_methods: bool) -> str:
     """
     released = _RELEASED_TEMPLATES.get(current, current)
     return _OTHERS if released == _GAMES and with_methods else released
-
-
-# Rollouts and plans

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 import nextstate
 from nextstate.learner.language.commands import Grammar
 from nextstate.learner.language.relations import parse_fact, spell_fact
-from nextstate.learner.views.json_tree import JsonTree
+from nextstate.learner.views.json import JsonView
 from tests.data.readers.support import counts, saved
 from tests.learner.small_worlds import Bank, Barge, Crates, Maze, Ring, Shop, played
 
@@ -150,7 +150,7 @@ DOCUMENTS = st.recursive(
 @given(DOCUMENTS, DOCUMENTS)
 def test_any_json_survives_the_view_of_released_models(before, after):
     layout = Grammar(lists=("a", "whole value"), points=("b",), tables=("c",))
-    tree = JsonTree(layout, frozenset())
+    tree = JsonView("json", layout)
     old, new = tree.scene(before), tree.scene(after, before)
     assert (tree.value(old), tree.value(new)) == (before, after)
 

@@ -9,6 +9,7 @@ from nextstate import Object, Query, State
 from nextstate.bytesized32.data.builtin import builtin_rows
 from nextstate.bytesized32.games.registry import get_game
 from nextstate.learner.loading import load_model
+from nextstate.learner.model import LearnedModel
 from nextstate.simulators.learned import LearnedSimulator
 from nextstate.util.files import digest
 
@@ -39,8 +40,8 @@ def test_the_sample_has_every_changed_operator_and_keeps_its_identity(tmp_path, 
     assert "such that the task mentions color of it" in " ".join(
         cli("rules", "show", MODEL).out.split()
     )
-    load_model(MODEL).save(tmp_path / "again.json")
-    assert load_model(tmp_path / "again.json") == load_model(MODEL)
+    LearnedModel(games=load_model(MODEL).games).save(tmp_path / "again.json")
+    assert load_model(tmp_path / "again.json").games == load_model(MODEL).games
 
 
 def test_below_zero_still_counts_only_negative_numbers(tmp_path):

@@ -13,16 +13,18 @@ from nextstate.data.exclusion import Exclusion
 from nextstate.learner.language.changes import Example, observe_progress
 from nextstate.learner.language.commands import Command, Grammar
 from nextstate.learner.model import GameModel, VerbModel
+from nextstate.learner.proposers.spaces import SPACES
 from nextstate.learner.record import TrainingRecorder
-from nextstate.learner.registry import get_space, get_view
 from nextstate.learner.search.actions import ActionLearner
-from nextstate.learner.search.laws import ROUNDS, LawLearner
+from nextstate.learner.search.laws import LawLearner
 from nextstate.learner.self_check import SelfCheck
 from nextstate.learner.uncertainty import hash_coverage
 from nextstate.learner.views.base import LearningView, Observation
+from nextstate.learner.views.registry import open_view
 from nextstate.util.files import to_json
 from nextstate.util.parallel import check_stop
 
+_ROUNDS, _INTERIM_ROUNDS = 8, 2
 _TYPE_ROWS = 300
 _MAX_FORMS = 6
 
@@ -31,10 +33,10 @@ class Learner:
     """Takes rows at once or in batches. Each verb, the tick and the scoring are learned apart."""
 
     def __init__(self, shape: str, exclusion: Exclusion, seed: int = 0) -> None:
-        view = get_view(shape)(shape, Grammar())
+        view = open_view(shape, Grammar())
         assert isinstance(view, LearningView)
         self._view = view
-        self._space = get_space(shape)
+        self._space = SPACES[shape]
         self._rng = random.Random(seed)
         self._check = SelfCheck(self._view, self._rng)
         self._recorder = TrainingRecorder(exclusion)
@@ -60,9 +62,9 @@ class Learner:
             self._check.add(row, observation)
             self._rows.append((observation, self._recorder(row)))
 
-    def learn(self, rounds: int = ROUNDS) -> GameModel:
+    def learn(self, *, interim: bool = False) -> GameModel:
         """Fit the rules to all rows so far, and count how often each is right and wrong."""
-        grammar = self._view.grammar
+        rounds, grammar = _INTERIM_ROUNDS if interim else _ROUNDS, self._view.grammar
         self._view.induce_grammar([observation for observation, _ in self._rows])
         if self._view.grammar != grammar:  # The examples hold commands that were parsed otherwise.
             self._clear_examples()

@@ -29,7 +29,7 @@ class VerbModel(Struct, frozen=True, omit_defaults=True):
     types: tuple[tuple[str, ...], ...] = ()
     """For each argument, the types that it had."""
     situations: tuple[str, ...] | None = None
-    """Only in format 1: see `migrations.situations`."""
+    """Only in format 1: see `older.situations`."""
 
 
 class GameModel(Struct, frozen=True, omit_defaults=True):

@@ -9,13 +9,13 @@ from nextstate.core.formats.registry import get_format
 from nextstate.core.query import Query
 from nextstate.core.tasks import TASKS
 from nextstate.learner.forecast import Forecast, Predictor
-from nextstate.learner.language.laws import Law, Rule, compile_law
-from nextstate.learner.language.terms import WORKS, Case, Changes
+from nextstate.learner.language.laws import Law, Rule, check_laws, compile_law
+from nextstate.learner.language.terms import OBJECT_KINDS, WORKS, Case, Changes
 from nextstate.learner.model import GameModel, VerbModel
-from nextstate.learner.registry import get_view
 from nextstate.learner.synthesis.predictor import ProgramPredictor
 from nextstate.learner.uncertainty import UncertaintyCheck
 from nextstate.learner.views.base import Snapshot
+from nextstate.learner.views.registry import open_view
 
 _UNKNOWN_VERB = VerbModel()
 
@@ -26,10 +26,15 @@ def predictor_for(model: GameModel) -> Predictor:
 
 class LawPredictor:
     def __init__(self, model: GameModel) -> None:
+        """Raises `ValueError` for laws that are not well formed."""
         self._model = model
-        self._view = get_view(model.shape)(model.shape, model.grammar)
+        self._view = open_view(model.shape, model.grammar)
+        for verb in model.verbs.values():
+            check_laws(verb.laws, self._view.slot_kinds)
+        check_laws(model.tick, OBJECT_KINDS)
+        check_laws(model.scoring, ["progress"])
         self._has_tick = "tick" in get_format(model.shape).tasks
-        self._uncertainty = UncertaintyCheck(model)
+        self._uncertainty = UncertaintyCheck(model, self._view.states_show_wins)
 
     def predict(self, query: Query, *, with_uncertainty: bool = True) -> Forecast:
         """Run the phases that a query's task covers."""

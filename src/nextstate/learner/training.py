@@ -29,7 +29,7 @@ from nextstate.learner.exploration.sampler import Sampler
 from nextstate.learner.learner import Learner
 from nextstate.learner.model import GameModel
 from nextstate.learner.predictor import predictor_for
-from nextstate.learner.registry import get_space, get_view, has_space
+from nextstate.learner.proposers.spaces import SPACES
 from nextstate.learner.search.pooling import Pool, borrow, pooled
 from nextstate.learner.synthesis.learner import ProgramLearner
 from nextstate.util.errors import NextstateError
@@ -39,7 +39,6 @@ from nextstate.util.terminal import counted, progress_bar, tell
 
 STAGES = (0.2, 0.45, 0.75)
 """The shares of the budget after which the rules are revised, to steer what is explored next."""
-INTERIM_ROUNDS = 2
 _BATCH = 500
 _SHUFFLED_BATCHES = 20
 """How many batches are shuffled together, so that a sample is not all of one episode."""
@@ -92,7 +91,7 @@ class Exploration(NamedTuple):
             learner.add(rows)
             if self.record:
                 self.record(rows)
-            model = learner.learn(INTERIM_ROUNDS) if share < 1 else _finished(learner, world.name)
+            model = learner.learn(interim=True) if share < 1 else _finished(learner, world.name)
             yield structs.replace(model, excluded=explorer.excluded, steps=explorer.steps)
             explorer.steer(predictor_for(model))
 
@@ -184,8 +183,8 @@ def learn_games(
         name: job
         for name, job in jobs.items()
         if isinstance(job, Recording)
-        and not learned[name].program
-        and get_space(job.shape).shares_laws
+        and job.shape in SPACES
+        and SPACES[job.shape].shares_laws
         and not learned[name].cut_short
     }
     if pool := pooled(learned[name] for name in recordings):
@@ -224,10 +223,7 @@ def _borrowed(job: Recording, model: GameModel, pool: Pool, deadline: float | No
 
 
 def _learner(shape: str, exclusion: Exclusion, seed: int) -> Learner | ProgramLearner:
-    """Laws for games and for facts, and programs for the rest."""
-    if not get_format(shape).has_state or not has_space(shape):
-        return ProgramLearner(shape, exclusion, seed)
-    return Learner(shape, exclusion, seed)
+    return (Learner if shape in SPACES else ProgramLearner)(shape, exclusion, seed)
 
 
 def _finished(learner: Learner | ProgramLearner, game: str) -> GameModel:
@@ -252,8 +248,11 @@ def learning_jobs(
     excluded = exclusions(exclude, games, layout)
 
     def kept_out(name: str, shape: str, has_replies: bool = False) -> Exclusion:
-        if not has_replies:
-            get_view(shape)  # Refuses text before any row is read.
+        if not (has_replies or get_format(shape).has_state):
+            raise NextstateError(
+                "The learner needs states, as facts or JSON, or tool calls, and this log has only "
+                "text. If it has states under other names, give --columns state=NAME."
+            )
         return excluded(name, shape)
 
     if data is None:

@@ -6,12 +6,12 @@ from functools import lru_cache
 from typing import Literal
 from zlib import crc32
 
-from nextstate import migrations
 from nextstate.core.equality import same_value
 from nextstate.learner.language.changes import Example, value_before
 from nextstate.learner.language.commands import Command
 from nextstate.learner.language.laws import Rule
 from nextstate.learner.language.meanings import of_scene
+from nextstate.learner.language.older import situations
 from nextstate.learner.language.scene import Scene
 from nextstate.learner.language.terms import (
     FACTS,
@@ -23,7 +23,6 @@ from nextstate.learner.language.terms import (
     Slot,
 )
 from nextstate.learner.model import GameModel, VerbModel
-from nextstate.learner.registry import get_view
 
 MIN_SUPPORT = 3
 """A rule that was right fewer times than this in training is uncertain."""
@@ -39,16 +38,14 @@ _HASH_BYTES = 4
 class UncertaintyCheck:
     """Gives the reasons for each phase, from its decided case and the rules that applied."""
 
-    def __init__(self, model: GameModel) -> None:
+    def __init__(self, model: GameModel, states_show_wins: bool) -> None:
         self._model = model
         self._types = frozenset(model.types)
         hashes = model.coverage or b""
         self._known = {hashes[at : at + _HASH_BYTES] for at in range(0, len(hashes), _HASH_BYTES)}
         self._has_coverage = model.coverage is not None
         knows_win = any(law.slot.key == "won" for law in model.scoring)
-        self._never_won = (
-            bool(model.steps) and get_view(model.shape).states_show_wins and not knows_win
-        )
+        self._never_won = bool(model.steps) and states_show_wins and not knows_win
 
     def of_input(self, scene: Scene, command: Command | None) -> Iterator[str]:
         """What is new in a state, and in the command if the task has one."""
@@ -99,12 +96,8 @@ def _novelty(verb: VerbModel | None, command: Command, scene: Scene) -> str | No
         seen = verb.types[index] if index < len(verb.types) else ()
         if at is not None and scene.objects[at].type not in seen:
             return "the verb was never seen with an object of this type"
-    if verb.situations is not None:
-        now = migrations.situations(
-            command.words[0], command.arguments, scene.objects, scene.holder
-        )
-        if not now.issubset(verb.situations):
-            return "the verb was seldom seen at work, and never in this situation"
+    if verb.situations is not None and not situations(command, scene).issubset(verb.situations):
+        return "the verb was seldom seen at work, and never in this situation"
     return None
 
 

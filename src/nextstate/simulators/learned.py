@@ -10,8 +10,7 @@ from nextstate.core.formats.objects.tree import ImpossibleState
 from nextstate.core.formats.registry import PLAIN, kind_of, unordered_keys
 from nextstate.core.query import Query
 from nextstate.learner.forecast import Forecast
-from nextstate.learner.loading import identified_model
-from nextstate.learner.predictor import predictor_for
+from nextstate.learner.loading import load_model
 from nextstate.learner.record import TrainingRecord
 from nextstate.models.base import Estimate
 from nextstate.simulators.distributions import Distribution
@@ -34,14 +33,12 @@ class LearnedSimulator(BaseSimulator):
     def __init__(self, path: Path) -> None:
         self.name = f"learned:{path}"
         self._path = path
-        model, self._identity = identified_model(path)
-        self._games = model.games
-        self.unordered = unordered_keys(game.shape for game in model.games.values())
-        self._predictors = {name: predictor_for(game) for name, game in model.games.items()}
+        self._games, self._predictors, self._identity = load_model(path)
+        self.unordered = unordered_keys(game.shape for game in self._games.values())
         self._only: str | None = None
         """A model of a single log serves it under any name, as that is often only its file's."""
-        if len(model.games) == 1:
-            [(name, game)] = model.games.items()
+        if len(self._games) == 1:
+            [(name, game)] = self._games.items()
             self._only = name if kind_of(game.shape) in PLAIN else None
 
     def predict(self, query: Query, /) -> Prediction:

@@ -1,16 +1,17 @@
 """Rules, laws (decision lists of rules), and how a law decides what changes."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import lru_cache, partial
 
 from msgspec import UNSET, Struct, structs
 
-from nextstate.learner.language.operators import Evaluator, compile_term
+from nextstate.learner.language.operators import Evaluator, compile_term, sort_of
 from nextstate.learner.language.terms import (
     CREATIONS,
     FACTS,
     GLOBAL,
     ME,
+    PROGRESS_KEYS,
     Case,
     Kind,
     Location,
@@ -178,3 +179,23 @@ def in_order(laws: Sequence[Law]) -> tuple[Law, ...]:
     for law in laws:
         place(law.slot)
     return tuple(ordered)
+
+
+def check_laws(laws: Sequence[Law], kinds: Collection[str]) -> None:
+    """Raises `ValueError` unless the laws are well formed, and change only some kinds of slot."""
+    if len({law.slot for law in laws}) != len(laws):
+        raise ValueError("two laws change the same thing")
+    for law in laws:
+        kind, key, born = law.slot
+        if kind not in kinds or (kind == "progress" and key not in PROGRESS_KEYS):
+            raise ValueError(f"a law of {kind} {key!r:.40} is out of place")
+        if born is not None and kind not in ("name", "tag", "property"):
+            raise ValueError(f"a new object has no law of {kind}")
+        if law.subject is not None and sort_of(law.subject) != "o":
+            raise ValueError("a law's subject must be an object")
+        for rule in law.rules:
+            if any(sort_of(test) != "t" for test in rule.when):
+                raise ValueError("a rule's conditions must be tests")
+            sort, special = ("o", "nowhere") if kind == "place" else ("v", "absent")
+            if sort_of(rule.then) != sort and rule.then.op != special:
+                raise ValueError(f"a rule gives the wrong sort of result for {kind}")

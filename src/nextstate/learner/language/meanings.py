@@ -22,7 +22,7 @@ def is_number(value: object) -> TypeGuard[float]:
     return type(value) in (int, float)
 
 
-def _mask(positions: Iterable[int]) -> int:
+def mask_at(positions: Iterable[int]) -> int:
     mask = 0
     for position in positions:
         mask |= 1 << position
@@ -45,7 +45,7 @@ def of_scene(find: Callable[[Scene, P], V]) -> Callable[[Case, P], V]:
 def where(test: Callable[[Scene, Object, P], bool]) -> Callable[[Case, P], int]:
     """The group of objects that pass a test."""
     return of_scene(
-        lambda scene, data: _mask(
+        lambda scene, data: mask_at(
             [at for at, item in enumerate(scene.objects) if test(scene, item, data)]
         )
     )
@@ -88,7 +88,7 @@ def related(find: Callable[[Scene, int], Iterable[int]]) -> Callable[..., int]:
             return 0
         memo, key = case.scene.memo, (find, at)
         if key not in memo:
-            memo[key] = _mask(find(case.scene, at))
+            memo[key] = mask_at(find(case.scene, at))
         mask: int = memo[key]
         return mask
 
@@ -116,7 +116,7 @@ def extreme(pick: Callable[..., object]) -> Callable[[Case, str], int]:
     def find(scene: Scene, key: str) -> int:
         values = [item.properties.get(key) for item in scene.objects]
         best = pick(filter(is_number, values), default=UNSET)
-        return _mask(at for at, value in enumerate(values) if value == best)
+        return mask_at(at for at, value in enumerate(values) if value == best)
 
     return of_scene(find)
 

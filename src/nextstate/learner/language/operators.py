@@ -12,11 +12,9 @@ from typing import Any, NamedTuple
 
 from msgspec import UNSET, convert
 
-from nextstate import migrations
-from nextstate.core.formats.objects.state import Object
 from nextstate.core.json_values import frozen
-from nextstate.learner.language import json_meanings, mentions, relations
 from nextstate.learner.language import meanings as means
+from nextstate.learner.language import mentions, older, relations
 from nextstate.learner.language.meanings import checklist, is_number
 from nextstate.learner.language.scene import Scene, stem_of
 from nextstate.learner.language.terms import ABSENT, NOWHERE, PROGRESS_KEYS, Case, Term
@@ -70,13 +68,6 @@ _progress_key = _one_of(PROGRESS_KEYS)
 @means.of_scene
 def _mentioned(scene: Scene, kind: str) -> list[int]:
     return mentions.mentioned(scene, kind)[:1]
-
-
-_eldest = means.of_scene(lambda scene, _: migrations.eldest(scene.objects, scene.children))
-
-
-def _has_loose_end(scene: Scene, item: Object, key: str) -> bool:
-    return migrations.has_loose_end(item.properties.get(key), scene.named_in)
 
 
 _O = Operator
@@ -221,8 +212,10 @@ OPERATORS: dict[str, Operator] = {
     "least": _O(">g", "is among those with the least {data}", means.extreme(min)),
     "those": _O("t>g", "is such that {0}", lambda *_: 0),  # See `compile_term`.
     # Only files of format 1 have the next two.
-    "loose": _O(">g", "is linked to nothing by some entry in {data}", means.where(_has_loose_end)),
-    "eldest": _O(">g", "is the first of its type in its holder", _eldest),
+    "loose": _O(
+        ">g", "is linked to nothing by some entry in {data}", means.where(older.has_loose_end)
+    ),
+    "eldest": _O(">g", "is the first of its type in its holder", means.of_scene(older.eldest)),
     "both": _O("gg>g", "{0} and {1}", lambda _, __, left, right: left & right),
     "except": _O("gg>g", "", lambda _, __, left, right: left & ~right),
     # Tests.
@@ -261,9 +254,9 @@ OPERATORS: dict[str, Operator] = {
     "member": _O("og>t", "", lambda _, __, at, group: at is not None and bool(group >> at & 1)),
     "some": _O("g>t", "something {0}", lambda _, __, group: group != 0, opposite="nothing {0}"),
     # Only JSON models of format 2 have the rest.
-    "placed": _O("o*>o", "", json_meanings.placed, _json(tuple[str, ...])),
-    "part": _O("o>o", "the {data} of {0}", json_meanings.part_of),
-    "lookup": _O("v>v", "", json_meanings.looked_up, _pairs),
+    "placed": _O("o*>o", "", older.placed, _json(tuple[str, ...])),
+    "part": _O("o>o", "the {data} of {0}", older.part_of),
+    "lookup": _O("v>v", "", older.looked_up, _pairs),
     "among": _O(
         "v>t",
         "{0} is one of {data}",

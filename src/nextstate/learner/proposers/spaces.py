@@ -91,3 +91,7 @@ class FactsSpace(SearchSpace):
         if table.cases[0].earlier:
             tests += [Candidate(term("changed"), 0.8), *inclusions(table.cases)]
         return tests + conditions.word_tests(table)
+
+
+SPACES: dict[str, SearchSpace] = {"objects": ObjectsSpace(), "facts": FactsSpace()}
+"""The formats that are learned as laws. The others are learned as programs."""

@@ -18,7 +18,6 @@ from nextstate.learner.search.evaluation import LawEvaluation
 from nextstate.learner.search.fitting import Fitter
 from nextstate.learner.search.space import SearchSpace
 
-ROUNDS = 8
 FIRST_OF_EACH_KIND = 10
 FIRST_AT_RANDOM = 25
 COUNTEREXAMPLES = 16

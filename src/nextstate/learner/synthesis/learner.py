@@ -75,15 +75,15 @@ class ProgramLearner:
             else:
                 self._thinned.add(kind[0])
 
-    def learn(self, rounds: int = 0) -> GameModel:
+    def learn(self, *, interim: bool = False) -> GameModel:
         """Learn a program for each choice of keywords until one is nearly exact. Keep the best.
 
-        With `rounds`, the model is an interim one, and the search is shorter.
+        For an `interim` model, the search is shorter.
         """
         rows = list(zip(self._episodes(), self._rows, strict=True))
         vocabulary = Vocabulary(rows)
         options = keyword_options(spread(self._rows, 600), vocabulary.names)
-        work = _WORK // len(options) // (5 if rounds else 1)
+        work = _WORK // len(options) // (5 if interim else 1)
         tried = {}
         for keywords in options:
             tried[keywords] = self._learn_tools(rows, vocabulary, keywords, work)

@@ -4,10 +4,9 @@ import re
 from abc import abstractmethod
 from collections.abc import Iterator
 
-import msgspec
 from msgspec import UNSET, UnsetType
 
-from nextstate.core.actions import verb_of
+from nextstate.core.actions import object_in, verb_of
 from nextstate.core.formats.registry import get_format
 from nextstate.core.json_values import Json, decode, encode
 from nextstate.core.query import Query
@@ -40,11 +39,9 @@ class StepView(View[S]):
     def command(self, action: Json, scene: Scene) -> Command:
         """An action is a sentence, a call such as `stack(a, b)`, or JSON such as a tool call."""
         if isinstance(action, str) and action.startswith("{"):
-            text = action
-            try:
-                action = msgspec.json.decode(text)
-            except (msgspec.DecodeError, RecursionError):
-                return Command(text)
+            if (call := object_in(action)) is None:
+                return Command(action)
+            action = call
         if not isinstance(action, str):
             return _call(verb_of(action), dict(_fields(action)), scene)
         if CALL.fullmatch(action):
