@@ -34,9 +34,9 @@ def of_scene(find: Callable[[Scene, P], V]) -> Callable[[Case, P], V]:
 
     def meaning(case: Case, data: P) -> V:
         memo, key = case.scene.memo, (find, data)
-        if key not in memo:
-            memo[key] = find(case.scene, data)
-        value: V = memo[key]
+        value: V = memo.get(key, UNSET)
+        if value is UNSET:
+            value = memo[key] = find(case.scene, data)
         return value
 
     return meaning
@@ -56,12 +56,7 @@ def those(test: Callable[[Case], bool]) -> Callable[[Case], int]:
 
     @of_scene
     def find(scene: Scene, _: None) -> int:
-        case, mask = Case(scene, {}), 0
-        for at in range(len(scene.objects)):
-            case.me = at
-            if test(case):
-                mask |= 1 << at
-        return mask
+        return mask_at(at for at in range(len(scene.objects)) if test(Case(scene, {}, me=at)))
 
     return lambda case: find(case, None)
 
@@ -82,17 +77,8 @@ def of_object(read: Callable[[Object], object]) -> Callable[..., object]:
 
 def related(find: Callable[[Scene, int], Iterable[int]]) -> Callable[..., int]:
     """The group that stands in some relation to an object."""
-
-    def meaning(case: Case, _: str, at: int | None) -> int:
-        if at is None:
-            return 0
-        memo, key = case.scene.memo, (find, at)
-        if key not in memo:
-            memo[key] = mask_at(find(case.scene, at))
-        mask: int = memo[key]
-        return mask
-
-    return meaning
+    group: Callable[[Case, int], int] = of_scene(lambda scene, at: mask_at(find(scene, at)))
+    return lambda case, _, at: 0 if at is None else group(case, at)
 
 
 def arithmetic(work: Callable[..., float]) -> Callable[..., object]:

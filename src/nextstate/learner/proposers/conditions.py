@@ -6,11 +6,11 @@ from functools import partial
 
 import numpy as np
 
-from nextstate.learner.language.meanings import is_number
+from nextstate.learner.arrays import Array, is_workable, pack
 from nextstate.learner.language.terms import Term, constant, term
 from nextstate.learner.proposers.relations import literals
 from nextstate.learner.search.candidates import as_block, evaluate_tests
-from nextstate.learner.search.columns import Array, Columns, pack
+from nextstate.learner.search.columns import Columns
 from nextstate.learner.search.space import Candidate, TestBlock, Vocabulary
 
 MAX_VALUES_TESTED = 40
@@ -170,7 +170,7 @@ def _against_constants(table: Columns, value: Candidate) -> Iterator[TestBlock]:
         np.full(len(common), value.needs),
         lambda index: term("equal", value.term, constant(seen[common[index]])),
     )
-    numbers = sorted(number for number in seen if is_number(number) and abs(number) < 1e100)
+    numbers = sorted(filter(is_workable, seen))
     if len(numbers) > 2:
         spaced = np.linspace(0, len(numbers) - 2, 3 * MAX_VALUES_TESTED)
         gaps = np.unique(spaced.round()).astype(int)

@@ -5,6 +5,7 @@ from itertools import combinations, product
 
 import numpy as np
 
+from nextstate.learner.arrays import Array, as_floats
 from nextstate.learner.language.meanings import is_list
 from nextstate.learner.language.terms import (
     ABSENT,
@@ -17,7 +18,7 @@ from nextstate.learner.language.terms import (
     term,
 )
 from nextstate.learner.proposers.vocabulary import MAX_PARTS
-from nextstate.learner.search.columns import Array, Columns, as_floats, most_common
+from nextstate.learner.search.columns import Columns, most_common
 from nextstate.learner.search.space import Candidate, Goal, Vocabulary
 
 _SEPARATORS = " _-/:"

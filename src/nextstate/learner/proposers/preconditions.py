@@ -13,6 +13,7 @@ from itertools import product
 import numpy as np
 from msgspec import structs
 
+from nextstate.learner.arrays import Array
 from nextstate.learner.language.changes import Example
 from nextstate.learner.language.laws import Law
 from nextstate.learner.language.operators import compile_conjunction, compile_term
@@ -21,7 +22,7 @@ from nextstate.learner.language.scene import Scene
 from nextstate.learner.language.terms import Case, Term, negated, term
 from nextstate.learner.proposers.relations import determined, literals
 from nextstate.learner.proposers.vocabulary import argument_roles
-from nextstate.learner.search.columns import Array, Columns
+from nextstate.learner.search.columns import Columns
 from nextstate.learner.search.evaluation import is_consistent
 from nextstate.learner.search.space import Attempts
 

@@ -10,10 +10,11 @@ from itertools import product
 
 import numpy as np
 
+from nextstate.learner.arrays import Array
 from nextstate.learner.language.relations import ANY, GIVEN, SOUGHT, pattern
 from nextstate.learner.language.scene import Names, Scene
 from nextstate.learner.language.terms import Case, Term, names_in_changed_facts, term
-from nextstate.learner.search.columns import Array, Columns, is_per_object
+from nextstate.learner.search.columns import Columns, is_per_object
 from nextstate.learner.search.space import Candidate
 
 MAX_DETERMINED = 30

@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import numpy as np
 
+from nextstate.learner.arrays import Array
 from nextstate.learner.language import mentions
 from nextstate.learner.language.meanings import FOLDS, is_number
 from nextstate.learner.language.scene import Scene, stem_of
@@ -23,7 +24,7 @@ from nextstate.learner.language.terms import (
     old_value,
     term,
 )
-from nextstate.learner.search.columns import NO_POSITION, Array, Columns, is_per_object
+from nextstate.learner.search.columns import NO_POSITION, Columns, is_per_object
 from nextstate.learner.search.space import Candidate, Vocabulary, need_bit
 
 MAX_ARGUMENTS = 6

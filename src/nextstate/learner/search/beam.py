@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from nextstate.learner.arrays import Array, count_bits, pack
 from nextstate.learner.language.laws import Rule
 from nextstate.learner.search.candidates import Conditions, Effect
-from nextstate.learner.search.columns import Array, pack
 
 MAX_RULES = 20
 MAX_TESTS = 7
@@ -63,9 +63,9 @@ def find_rules(
         wrong, left = 0, everything
         for when, effect in rules:
             fires = _covered(when, tests, left)
-            wrong += _count(fires & ~rights[effect])
+            wrong += count_bits(fires & ~rights[effect])
             left = left & ~fires
-        return wrong + _count(left & changes)
+        return wrong + count_bits(left & changes)
 
     # Drop the tests, and then the rules, that later choices have made needless.
     for index in reversed(range(len(chosen))):
@@ -85,10 +85,6 @@ def find_rules(
     return rules, cost + ERROR_COST * errors(chosen)
 
 
-def _count(words: Array) -> int:
-    return int(np.bitwise_count(words).sum())
-
-
 def _covered(when: Sequence[int], tests: Conditions, among: Array) -> Array:
     for test in when:
         among = among & tests.bits[:, test]
@@ -97,7 +93,7 @@ def _covered(when: Sequence[int], tests: Conditions, among: Array) -> Array:
 
 def upper_bound(clause: Clause) -> float:
     """The best quality that adding tests to a clause could give."""
-    return _count(clause.good) ** 2 / clause.cost
+    return count_bits(clause.good) ** 2 / clause.cost
 
 
 def _quality(good: Array, bad: Array, cost: Array) -> Array:
@@ -115,7 +111,7 @@ def _counts(bits: Array, cases: Array) -> Array:
 def grow(root: Clause, tests: Conditions, floor: float) -> Clause | None:
     """The best clause that adds tests to `root`, if its quality is above `floor`."""
     best = None
-    changes, mistakes = _count(root.good), _count(root.bad)
+    changes, mistakes = count_bits(root.good), count_bits(root.bad)
     quality = float(_quality(np.array(changes), np.array(mistakes), np.array(root.cost)))
     if quality > floor:
         best, floor = root._replace(quality=quality), quality
@@ -127,7 +123,7 @@ def grow(root: Clause, tests: Conditions, floor: float) -> Clause | None:
                 continue
             good, costs = _counts(tests.bits, clause.good), tests.costs + clause.cost
             bad = _counts(tests.bits, clause.bad)
-            promising = np.flatnonzero((good**2 > floor * costs) & (bad < _count(clause.bad)))
+            promising = np.flatnonzero((good**2 > floor * costs) & (bad < count_bits(clause.bad)))
             if not len(promising):
                 continue
             good, bad, costs = good[promising], bad[promising], costs[promising]

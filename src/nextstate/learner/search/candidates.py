@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from msgspec import UNSET
 
+from nextstate.learner.arrays import Array, first_of_each, pack, unpack
 from nextstate.learner.language.changes import Example
 from nextstate.learner.language.terms import (
     ABSENT,
@@ -20,7 +21,7 @@ from nextstate.learner.language.terms import (
     old_value,
     term,
 )
-from nextstate.learner.search.columns import Array, Columns, most_common, pack, unpack
+from nextstate.learner.search.columns import Columns, most_common
 from nextstate.learner.search.space import Candidate, Goal, SearchSpace, TestBlock, Vocabulary
 
 MAX_ROW_TESTS = 160
@@ -83,9 +84,7 @@ def _merged(blocks: Sequence[TestBlock], cases: int) -> TestBlock:
     order = np.flatnonzero((true > 0) & (true < cases))
     order = order[np.argsort(costs[order], kind="stable")]
     keyed = np.concatenate([bits[order], needs[order, None].astype(np.uint64)], axis=1)
-    keys = np.ascontiguousarray(keyed).view(f"V{keyed.shape[1] * 8}").ravel().tolist()
-    kept = np.sort(list(dict(zip(keys[::-1], order[::-1].tolist(), strict=True)).values()))
-    kept = kept.astype(np.intp)
+    kept = np.sort(order[first_of_each(keyed)])
     starts = [0, *accumulate(len(block.costs) for block in blocks)]
     builders = [block.build for block in blocks]
 

@@ -8,15 +8,12 @@ from typing import Any
 
 import numpy as np
 from msgspec import UNSET
-from numpy.typing import NDArray
 
 from nextstate.core.formats.objects.state import Object
-from nextstate.learner.language.meanings import is_number
+from nextstate.learner.arrays import Array, as_floats, words_of
 from nextstate.learner.language.operators import OPERATORS, compile_term
 from nextstate.learner.language.scene import Scene
 from nextstate.learner.language.terms import Case, Term
-
-Array = NDArray[Any]
 
 NO_POSITION = -2
 
@@ -72,7 +69,7 @@ class Columns:
         self.rows = rows
         self.row_of = np.array(row_of, np.intp)
         self.codebook: Codebook = Codebook() if rows is None else rows.codebook
-        self._width = 1 + max((len(case.scene.objects) for case in cases), default=0) // 64
+        self._most_objects = max((len(case.scene.objects) for case in cases), default=0)
         self._columns: dict[Term, list[Any]] = {}
         self._arrays: dict[Hashable, Array] = {}
 
@@ -124,11 +121,7 @@ class Columns:
 
     def words(self, masks: Sequence[int]) -> Array:
         """Bit masks as rows of 64-bit words."""
-        width = (self.rows or self)._width
-        if width == 1:
-            return np.array(masks, np.uint64)[:, None]
-        packed = b"".join(mask.to_bytes(8 * width, "little") for mask in masks)
-        return np.frombuffer(packed, np.uint64).reshape(-1, width)
+        return words_of(masks, (self.rows or self)._most_objects)
 
 
 @lru_cache(maxsize=2**16)
@@ -136,24 +129,6 @@ def is_per_object(term: Term) -> bool:
     """Whether a term's value depends on the object or entry that a law is applied to."""
     inner = () if term.op == "those" else term.terms
     return term.op in ("me", "entry") or any(map(is_per_object, inner))
-
-
-def as_floats(values: Sequence[object]) -> Array:
-    """Values as floats, with NaN for what is no number or too large to work with."""
-    return np.array([v if is_number(v) and abs(v) < 1e100 else np.nan for v in values], float)
-
-
-def pack(truths: Array) -> Array:
-    """Pack booleans along the last axis into 64-bit words."""
-    packed = np.packbits(truths, axis=-1, bitorder="little")
-    padded = np.zeros((*packed.shape[:-1], -(-packed.shape[-1] // 8) * 8), np.uint8)
-    padded[..., : packed.shape[-1]] = packed
-    return padded.view(np.uint64)
-
-
-def unpack(words: Array, count: int) -> Array:
-    """The reverse of `pack`."""
-    return np.unpackbits(words.view(np.uint8), axis=-1, count=count, bitorder="little").view(bool)
 
 
 def _key(value: object) -> Hashable:

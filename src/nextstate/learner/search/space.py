@@ -10,10 +10,11 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from typing import ClassVar, NamedTuple, Self
 
+from nextstate.learner.arrays import Array
 from nextstate.learner.language.laws import Law
 from nextstate.learner.language.scene import Scene
 from nextstate.learner.language.terms import Case, Slot, Term
-from nextstate.learner.search.columns import Array, Columns
+from nextstate.learner.search.columns import Columns
 
 
 class Candidate(NamedTuple):

@@ -7,12 +7,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from nextstate.learner.arrays import Array, count_bits, pack, unpack
 from nextstate.learner.language.changes import Example
 from nextstate.learner.language.laws import Rule
 from nextstate.learner.language.terms import ME, Slot, constant, term
 from nextstate.learner.search.beam import MIN_QUALITY, RULE_COST, Clause, grow, upper_bound
 from nextstate.learner.search.candidates import Conditions
-from nextstate.learner.search.columns import Array, Columns, pack, unpack
+from nextstate.learner.search.columns import Columns
 from nextstate.learner.search.space import Candidate
 
 MAX_RULES = 12
@@ -73,7 +74,7 @@ def tuple_rules(
         when = tuple(template.scope.tests().build(test) for test in clause.tests)
         rules.append(Rule(when, template.then.term))
         unexplained[template.changes[unpack(clause.good, len(template.changes))]] = False
-        errors += int(np.bitwise_count(clause.bad).sum())
+        errors += count_bits(clause.bad)
     return tuple(rules), errors + int(unexplained.sum())
 
 

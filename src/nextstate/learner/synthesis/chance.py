@@ -8,6 +8,7 @@ import numpy as np
 
 from nextstate.core.json_values import encode
 from nextstate.data.ceiling import exceeds_slips
+from nextstate.learner.arrays import Array
 from nextstate.learner.synthesis.conditions import Conditions
 from nextstate.learner.synthesis.examples import Example
 from nextstate.learner.synthesis.expressions import Expr
@@ -18,7 +19,7 @@ from nextstate.util.generic import grouped
 _MOST_VALUES = 20
 _DEEPEST = 6
 
-_Leaves = dict[str, tuple[Any, Any]]
+_Leaves = dict[str, tuple[object, object]]
 """By the name of each scalar that a step gave: its value, and by how much it changed."""
 
 
@@ -65,7 +66,7 @@ def _random_parts(examples: Sequence[Example]) -> list[str]:
     return sorted(names)
 
 
-def _column(rows: list[_Leaves], name: str) -> list[Any]:
+def _column(rows: list[_Leaves], name: str) -> list[object]:
     """A part's change in each row, or its value if that varies less."""
     ways = ([row.get(name, (None, None))[way] for row in rows] for way in (1, 0))
     return min(ways, key=lambda values: len(set(values)))
@@ -78,7 +79,7 @@ def _leaves(example: Example) -> _Leaves:
     return found | {"reward": (after.reward,) * 2, "done": (after.done,) * 2}
 
 
-def _changed(name: str, old: Any, new: Any) -> Iterator[tuple[str, tuple[Any, Any]]]:
+def _changed(name: str, old: Any, new: Any) -> Iterator[tuple[str, tuple[object, object]]]:
     """A part is named by its last key, since those above it may be ids."""
     if old == new and type(old) is type(new):
         return
@@ -127,9 +128,9 @@ def _cases(
     )
 
 
-def _bits(counts: Any) -> Any:
+def _bits(counts: Array) -> Array:
     """What it takes to state some rows' outcomes and their odds, from the count of each."""
     total = counts.sum(axis=-1, keepdims=True)
     entropy = -(counts * np.log2(np.maximum(counts, 1) / np.maximum(total, 1))).sum(axis=-1)
     parameters = np.maximum(np.count_nonzero(counts, axis=-1) - 1, 0)
-    return entropy + parameters * np.log2(total[..., 0] + 1) / 2
+    return np.asarray(entropy + parameters * np.log2(total[..., 0] + 1) / 2)

@@ -8,10 +8,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from nextstate.learner.arrays import Array, as_floats, flags_of, is_workable, mask_of
 from nextstate.learner.synthesis.expressions import OPERATORS, Expr, const, is_path
 from nextstate.learner.synthesis.operators import MISSING, equal
-from nextstate.learner.synthesis.table import Column, Table, flags_of, mask_of
-from nextstate.learner.synthesis.values import as_floats, is_fixed_number, is_number
+from nextstate.learner.synthesis.table import Column, Table
+from nextstate.learner.synthesis.values import is_fixed_number
 
 _MOST_CONSTANTS = 16
 _MOST_NUMBERS = 35
@@ -41,8 +42,8 @@ class Conditions:
         self.table, self._outer = table, outer
         self._by_mask: dict[int, Test] = {}
         self._done: list[Column] = []
-        self._numbers: dict[Column, Any] = {}
-        self._codes: dict[Column, Any] = {}
+        self._numbers: dict[Column, Array] = {}
+        self._codes: dict[Column, Array] = {}
         """Each column's scalars as integers, which are equal where those are."""
         self._code_of: dict[object, int] = defaultdict(count().__next__)
         self._defined: dict[Expr, int] = {}
@@ -128,7 +129,7 @@ class Conditions:
             if texts and all(text[:2].isdigit() and not text.isdigit() for text in texts):
                 self._dates.add(column)
 
-    def _keep(self, expr: Expr, flags: Any, cost: float) -> None:
+    def _keep(self, expr: Expr, flags: Array | list[bool], cost: float) -> None:
         self.table.work.spend(12)
         holds = mask_of(flags)
         known = self._by_mask.get(holds)
@@ -199,8 +200,8 @@ class Conditions:
     def _add_limits(self, column: Column, usual: list[Any]) -> None:
         numbers = self._numbers[column]
         has_few = len(np.unique(numbers[~np.isnan(numbers)])) <= _MOST_CONSTANTS
-        for limit in {0, *(v for v in usual if has_few and type(v) is int and is_number(v))}:
-            extra = {0: 0.4, 1: 1.2}.get(abs(limit), 2)
+        for limit in {0, *(v for v in usual if has_few and type(v) is int and is_workable(v))}:
+            extra = 0.4 if limit == 0 else 1.2 if abs(limit) == 1 else 2
             cost = column.cost + (_COST_NEAR_A_SIZE if self._is_near_a_size(limit) else extra)
             self._keep(("less", column.expr, const(limit)), numbers < limit, cost)
             self._keep(("less", const(limit), column.expr), numbers > limit, cost)
@@ -305,7 +306,7 @@ def _may_be_item(column: Column) -> bool:
     return is_path(column.expr) and (is_given or max(column.sample(), default=0) > 30)
 
 
-def _limit_above(own: Any, every: Any) -> float | None:
+def _limit_above(own: Array, every: Array) -> float | None:
     """A number with few digits between some numbers and the next, if several are greater."""
     greater = every[every > own.max(initial=-np.inf)]
     if len(own) == 0 or len(greater) < 2:

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from msgspec import structs
 
 from nextstate.core.tools.replies import walk
+from nextstate.learner.arrays import mask_of
 from nextstate.learner.synthesis.chance import odds_by_case, outcome_labels
 from nextstate.learner.synthesis.columns import boards
 from nextstate.learner.synthesis.columns.movers import Mover, around_mover
@@ -23,7 +24,7 @@ from nextstate.learner.synthesis.quantifiers import separating_filter
 from nextstate.learner.synthesis.solver import Solver
 from nextstate.learner.synthesis.source import compile_tool
 from nextstate.learner.synthesis.strategies.templates import split_texts
-from nextstate.learner.synthesis.table import Fit, Table, Target, mask_of
+from nextstate.learner.synthesis.table import Fit, Table, Target
 from nextstate.learner.synthesis.vocabulary import Vocabulary
 from nextstate.learner.synthesis.work import Work
 from nextstate.util.generic import grouped

@@ -9,10 +9,11 @@ from copy import copy
 from functools import reduce
 from itertools import combinations
 from operator import and_, or_
-from typing import Any, NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
+from nextstate.learner.arrays import Array, first_of_each, words_of
 from nextstate.learner.synthesis.conditions import Conditions, Test
 from nextstate.learner.synthesis.expressions import Expr, negated
 from nextstate.learner.synthesis.table import Table
@@ -25,6 +26,8 @@ _BEAM, _TRIED = 3, 30
 _BITS_PER_TEST, _BITS_PER_COST = 4.0, 1.2
 _BITS_PER_ERROR = 6.0
 _NEGATION_COST = 0.1
+
+_Cost = TypeVar("_Cost", float, Array)
 
 
 class Guard(NamedTuple):
@@ -58,15 +61,15 @@ class Literals:
 
     def __init__(self, tests: Sequence[Test], table: Table) -> None:
         self.work = table.work
-        self._tests, self._bytes = tests, 8 * (table.size // 64 + 1)
+        self._tests, self._size = tests, table.size
         self.work.spend(2 * len(tests))
         costs = np.array([test.cost for test in tests], float)
         costs = np.concatenate([costs, costs + _NEGATION_COST])
         self._numbers = np.argsort(costs, kind="stable")
         self.costs = costs[self._numbers]
-        holds = self._matrix([test.holds for test in tests])
+        holds = words_of([test.holds for test in tests], self._size)
         self._holds = np.concatenate([holds, ~holds])[self._numbers]
-        self._defined = self._matrix([test.defined for test in tests])
+        self._defined = words_of([test.defined for test in tests], self._size)
 
     def __getitem__(self, at: int) -> Test:
         is_negated, number = divmod(int(self._numbers[at]), len(self._tests))
@@ -75,31 +78,26 @@ class Literals:
             return Test(negated(test.expr), ~test.holds, test.cost + _NEGATION_COST)
         return test
 
-    def counts(self, rows: int) -> Any:
+    def counts(self, rows: int) -> Array:
         """For each, how many of some rows it holds in."""
         self.work.spend(50 + self._holds.size // 100)
-        return np.bitwise_count(self._holds & self._matrix([rows])).sum(axis=1, dtype=int)
+        held = np.bitwise_count(self._holds & words_of([rows], self._size))
+        return np.asarray(held.sum(axis=1, dtype=int))
 
     def among(self, rows: int) -> "Literals":
         """Those that tell some rows apart, and only the cheapest of any that agree on them."""
         self.work.spend(len(self.costs) + self._holds.size // 20)
-        every = self._matrix([rows])
+        every = words_of([rows], self._size)
         holds = self._holds & every
         defined = self._defined[self._numbers % max(1, len(self._tests))] & every
         is_useful = np.ones(len(holds), bool)
         for useless in 0, every, defined, defined ^ every:
             is_useful &= (holds != useless).any(axis=1)
-        useful = np.flatnonzero(is_useful)[::-1]
-        patterns = holds[useful].view(f"V{self._bytes}").ravel().tolist()
-        kept = sorted(dict(zip(patterns, useful.tolist(), strict=True)).values())
+        kept = np.flatnonzero(is_useful)[first_of_each(holds[is_useful])]
         fewer = copy(self)
         fewer._numbers, fewer._holds = self._numbers[kept], holds[kept]
         fewer.costs = self.costs[kept]
         return fewer
-
-    def _matrix(self, masks: list[int]) -> Any:
-        packed = b"".join(mask.to_bytes(self._bytes, "little", signed=True) for mask in masks)
-        return np.frombuffer(packed, np.uint64).reshape(len(masks), self._bytes // 8)
 
 
 def order_guards(
@@ -177,13 +175,13 @@ def _decision_list(
     return _DecisionList(rules, wrong, bits)
 
 
-def bits_of(cost: Any) -> Any:
+def bits_of(cost: _Cost) -> _Cost:
     """What it takes to state a test of some cost, or each of an array's."""
     return _BITS_PER_TEST + _BITS_PER_COST * cost
 
 
 def _bits(tests: tuple[Test, ...]) -> float:
-    return float(sum(bits_of(test.cost) for test in tests))
+    return sum(bits_of(test.cost) for test in tests)
 
 
 def _log_binomial(right: int, wrong: int) -> float:
@@ -284,8 +282,8 @@ def _narrowings(
     """The ways to make a rule more precise by one more test, each after its information gain."""
     literals.work.spend(300 + len(literals.costs) // 10)
 
-    def precision(good: Any, bad: Any) -> Any:
-        return np.log2(np.maximum(good, 1e-9) / np.maximum(good + bad, 1))
+    def precision(good: Array | int, bad: Array | int) -> Array:
+        return np.asarray(np.log2(np.maximum(good, 1e-9) / np.maximum(good + bad, 1)))
 
     positive, negative = rule.covered & right, rule.covered & wrong
     good = literals.counts(positive)

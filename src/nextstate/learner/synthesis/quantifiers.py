@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from nextstate.learner.arrays import flags_of
 from nextstate.learner.synthesis.expressions import Expr, all_of, negated, variables
 from nextstate.learner.synthesis.solver import Solver
-from nextstate.learner.synthesis.table import flags_of
 from nextstate.learner.synthesis.values import spread
 
 _MOST_LISTS = 5

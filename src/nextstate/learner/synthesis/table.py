@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from nextstate.learner.arrays import flags_of, mask_of
 from nextstate.learner.synthesis import expressions
 from nextstate.learner.synthesis.expressions import ARGUMENTS, OPERATORS, Expr, is_path, variables
 from nextstate.learner.synthesis.operators import MISSING
@@ -41,15 +42,15 @@ class Column:
     kind: str
     kinds: frozenset[str]
 
-    @property
+    @cached_property
     def operator(self) -> str:
         return str(self.expr[0])
 
-    @property
+    @cached_property
     def variables(self) -> frozenset[str]:
         return variables(self.expr)
 
-    @property
+    @cached_property
     def is_about_call(self) -> bool:
         """Whether it depends on more than the state."""
         return self.variables != {"state"}
@@ -100,17 +101,6 @@ class Fit(NamedTuple):
         """The number of rows that it gets right, less a little for its size."""
         rows = self.right.bit_count()
         return rows - min(per_part * expressions.size_of(self.expr), 0.9 * rows)
-
-
-def mask_of(flags: Any) -> int:
-    """From a boolean for each row."""
-    packed = np.packbits(np.asarray(flags, dtype=bool), bitorder="little")
-    return int.from_bytes(packed.tobytes(), "little")
-
-
-def flags_of(mask: int, size: int) -> Any:
-    packed = np.frombuffer(mask.to_bytes(size // 8 + 1, "little"), dtype=np.uint8)
-    return np.unpackbits(packed, bitorder="little")[:size].view(bool)
 
 
 class Table:

@@ -4,8 +4,6 @@ from collections.abc import Iterable
 from itertools import islice
 from typing import Any
 
-import numpy as np
-
 from nextstate.core.answers.literals import nested
 from nextstate.core.equality import same_value
 from nextstate.util.generic import T
@@ -34,15 +32,6 @@ def agree(one: object, other: object) -> bool:
 def as_list(value: object) -> list[Any]:
     """What is no list has no items."""
     return value if type(value) is list else []
-
-
-def is_number(value: Any) -> bool:
-    """Whether it is a number that is small enough to compute with."""
-    return type(value) in (int, float) and abs(value) < 1e100
-
-
-def as_floats(values: list[Any]) -> Any:
-    return np.array([value if is_number(value) else np.nan for value in values], float)
 
 
 def is_small(value: object) -> bool:

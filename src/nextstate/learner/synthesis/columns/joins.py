@@ -1,8 +1,9 @@
 """Proposals from two columns: above all, the item that a key finds in a collection."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import reduce
+from operator import contains
 from typing import Any, NamedTuple
 
 from nextstate.learner.synthesis.columns import shapes
@@ -14,13 +15,23 @@ MOST_COST = 6.5
 _LONGEST_INDEXED = 30
 _KEY_OPERATORS = "get", "var", "first", "last", "lower", "upper", "otherwise", "key_of"
 
+_Key = str | int
+
 
 class _Index(NamedTuple):
     """What may find an item in each sampled row: its key, its value, or that of a field."""
 
-    keys: dict[int, set[Any]]
-    values: dict[int, set[Any]]
-    fields: dict[str, dict[int, set[Any]]]
+    keys: list[set[_Key]]
+    values: list[set[_Key]]
+    fields: dict[str, list[set[_Key]]]
+
+
+class _Sample(NamedTuple):
+    """A column's key in each sampled row or None, the same as texts, and only the keys."""
+
+    wanted: list[_Key | None]
+    texts: list[str | None]
+    given: list[_Key]
 
 
 class Joins:
@@ -29,6 +40,8 @@ class Joins:
     def __init__(self, table: Table) -> None:
         self._table, self._rows = table, table.sample_rows
         self._indexes: dict[Column, _Index] = {}
+        self._samples: dict[Column, _Sample] = {}
+        self._duplicates: dict[tuple[Column, str], bool] = {}
         self._keys = list(filter(_may_be_key, table.columns))
         self._key_lists = list(filter(_is_list_of_keys, table.columns))
         self._collections = list(filter(_is_collection, table.columns))
@@ -63,17 +76,17 @@ class Joins:
         if cost > MOST_COST or (collection.operator == "where" and not _is_given(key)):
             return
         self._table.work.spend(150)
-        wanted = {row: key.values[row] for row in self._rows if type(key.values[row]) in (str, int)}
-        may_be_index = all(type(v) is int and v < _LONGEST_INDEXED for v in wanted.values())
-        if may_be_index:
-            yield from _by_index(collection, key, list(wanted.values()), cost)
+        wanted, texts, given = self._sample(key)
+        indexes = [value for value in given if type(value) is int and value < _LONGEST_INDEXED]
+        if may_be_index := len(indexes) == len(given):
+            yield from _by_index(collection, key, indexes, cost)
 
         def cost_of(hits: int) -> float:
             """It is higher for a key that often finds nothing, or may find something by chance."""
-            return cost - 0.4 * math.log2(hits / len(wanted)) + (1 if may_be_index else 0)
+            return cost - 0.4 * math.log2(hits / len(given)) + (1 if may_be_index else 0)
 
         index = self._index(collection)
-        if hits := _hits({row: str(value) for row, value in wanted.items()}, index.keys):
+        if hits := _hits(texts, index.keys):
             yield ("get", collection.expr, key.expr), cost_of(hits)
         if (hits := _hits(wanted, index.values)) and key.expr[:2] != ("get", collection.expr):
             yield ("key_of", collection.expr, key.expr), cost_of(hits) + 0.3
@@ -89,32 +102,42 @@ class Joins:
         place = "locate", holder.expr, const(name), key.expr
         yield from ((place, cost), (("get", holder.expr, place), cost))
 
+    def _sample(self, key: Column) -> _Sample:
+        if key not in self._samples:
+            values = [key.values[row] for row in self._rows]
+            wanted = [value if type(value) in (str, int) else None for value in values]
+            texts = [None if value is None else str(value) for value in wanted]
+            self._samples[key] = _Sample(wanted, texts, _keys_among(values))
+        return self._samples[key]
+
     def _has_duplicates(self, collection: Column, name: str) -> bool:
         """Whether, in over 5% of the rows, several items have one value of a field."""
-        duplicates = 0
-        for row, distinct in self._index(collection).fields[name].items():
-            items = shapes.members(collection.values[row])
-            duplicates += len(distinct) < sum(type(item) is dict and name in item for item in items)
-        return duplicates > len(self._rows) / 20
+        if (collection, name) not in self._duplicates:
+            rows = 0
+            for row, distinct in zip(self._rows, self._index(collection).fields[name], strict=True):
+                items = shapes.members(collection.values[row])
+                rows += len(distinct) < sum(type(item) is dict and name in item for item in items)
+            self._duplicates[collection, name] = rows > len(self._rows) / 20
+        return self._duplicates[collection, name]
 
     def _index(self, collection: Column) -> _Index:
         if collection in self._indexes:
             return self._indexes[collection]
-        index = self._indexes[collection] = _Index({}, {}, {})
-        held = {row: collection.values[row] for row in self._rows}
+        index = self._indexes[collection] = _Index([], [], {})
+        held = [collection.values[row] for row in self._rows]
         objects = shapes.objects_in(collection)
         is_map = shapes.record_fields(self._table, objects) is None
         if collection.kind == "object":
-            index.keys.update({row: set(own) for row, own in held.items() if type(own) is dict})
+            index.keys.extend(set(own) if type(own) is dict else set() for own in held)
         if is_map:
-            values = {row: _keys_among(shapes.members(own)) for row, own in held.items()}
-            if all(len(set(own)) == len(own) for own in values.values()):
-                index.values.update({row: set(own) for row, own in values.items()})
+            values = [_keys_among(shapes.members(own)) for own in held]
+            if all(len(set(own)) == len(own) for own in values):
+                index.values.extend(map(set, values))
         if is_map or collection.kind == "list" or shapes.is_uniform(objects):
-            records = {r: [m for m in shapes.members(held[r]) if type(m) is dict] for r in held}
+            records = [[item for item in shapes.members(own) if type(item) is dict] for own in held]
             for name in shapes.item_fields(self._table, collection):
-                found = {row: [each.get(name) for each in own] for row, own in records.items()}
-                index.fields[name] = {row: set(_keys_among(own)) for row, own in found.items()}
+                found = ([each.get(name) for each in own] for own in records)
+                index.fields[name] = [set(_keys_among(own)) for own in found]
         return index
 
     def _tree_nodes(self, tree: Column, names: Column) -> Iterator[Proposal]:
@@ -185,8 +208,8 @@ def _by_index(items: Column, key: Column, indexes: list[int], cost: float) -> It
         yield from ((from_zero, key.cost + 1), (("get", items.expr, from_zero), cost + 1.5))
 
 
-def _hits(wanted: dict[int, Any], held: dict[int, set[Any]]) -> int:
-    return sum(value in held.get(row, ()) for row, value in wanted.items())
+def _hits(wanted: Sequence[_Key | None], held: list[set[_Key]]) -> int:
+    return sum(map(contains, held, wanted))
 
 
 def _mostly_start_at_root(pairs: list[tuple[Any, list[Any]]], between: str | None) -> bool:
@@ -210,7 +233,7 @@ def _unfiltered(expr: Expr) -> Expr:
     return _unfiltered(expr[1]) if expr[0] in ("where", "values") else expr
 
 
-def _keys_among(values: list[Any]) -> list[Any]:
+def _keys_among(values: list[Any]) -> list[_Key]:
     return [value for value in values if type(value) in (str, int)]
 
 

@@ -4,13 +4,14 @@ from collections import Counter
 from collections.abc import Iterator
 from fractions import Fraction
 from itertools import chain, combinations, product
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
+from nextstate.learner.arrays import Array, as_floats, flags_of, is_workable
 from nextstate.learner.synthesis.expressions import Expr, const
-from nextstate.learner.synthesis.table import Column, Table, Target, flags_of
-from nextstate.learner.synthesis.values import agree, as_floats, is_number, spread
+from nextstate.learner.synthesis.table import Column, Table, Target
+from nextstate.learner.synthesis.values import agree, spread
 
 if TYPE_CHECKING:
     from nextstate.learner.synthesis.solver import Solver
@@ -35,7 +36,7 @@ def fixed_step(table: Table, target: Target, base: Expr) -> Iterator[Expr]:
 
 def formulas(solver: "Solver", target: Target, base: Expr | None) -> Iterator[Expr]:
     """Each formula is the best for the rows that those before it get wrong."""
-    table, target = solver.table, {row: v for row, v in target.items() if is_number(v)}
+    table, target = solver.table, {row: v for row, v in target.items() if is_workable(v)}
     operands = [c.expr for c in table.of_kind("number") if c.operator != "locate"]
     left = list(target)
     if base is not None:
@@ -85,7 +86,7 @@ def _clamped(table: Table, formula: Expr, target: Target) -> Iterator[Expr]:
 class _Matcher:
     """Tries forms of formula on all operands at once. `matrix` has a line for each operand."""
 
-    def __init__(self, true: Any, matrix: Any, operands: list[Expr]) -> None:
+    def __init__(self, true: Array, matrix: Array, operands: list[Expr]) -> None:
         self._true, self._matrix, self._operands = true, matrix, operands
         digits = next((n for n in (0, 1) if np.allclose(true, true.round(n), 0, 1e-9)), 2)
         self._rounding = 0.501 * 10.0**-digits
@@ -94,14 +95,16 @@ class _Matcher:
     def matches(self) -> Iterator[_Match]:
         return chain(self._of_two(), self._of_three(), self._shifted(), self._scaled())
 
-    def _best(self, results: Any, size: float, tolerance: float = _NEAR) -> tuple[float, Any]:
+    def _best(
+        self, results: Array, size: float, tolerance: float = _NEAR
+    ) -> tuple[float, list[Expr]]:
         """The best score in an array with an axis for each operand, and those operands."""
         hits = (np.abs(results - self._true) < tolerance).sum(axis=-1)
         scores = hits - 0.004 * np.indices(hits.shape).sum(axis=0)  # The cheaper operands first.
         best = np.unravel_index(scores.argmax(), scores.shape)
         return float(scores[best]) - size, [self._operands[at] for at in best]
 
-    def _score(self, results: Any, size: float, tolerance: float = _NEAR) -> float:
+    def _score(self, results: Array, size: float, tolerance: float = _NEAR) -> float:
         return int((np.abs(results - self._true) < tolerance).sum()) - size
 
     def _of_two(self) -> Iterator[_Match]:
@@ -156,14 +159,14 @@ class _Matcher:
                 yield score, ("times", ("times", operands[i], operands[j]), const(ratio))
 
 
-def _commonest(values: Any) -> tuple[int, int | float]:
+def _commonest(values: Array) -> tuple[int, int | float]:
     """How often the commonest value occurs, and that value."""
     finite = np.round(values[np.isfinite(values)], 6).tolist()
     [(value, count)] = Counter(finite).most_common(1) or [(0.0, 0)]
     return count, int(value) if value.is_integer() else value
 
 
-def _rate(part: Any, whole: Any) -> int | float:
+def _rate(part: Array, whole: Array) -> int | float:
     """The usual ratio, with as few digits as a rounding of the part allows."""
     ratios = part / whole
     usable = np.flatnonzero(np.isfinite(ratios) & (part != 0))
@@ -177,7 +180,7 @@ def _rate(part: Any, whole: Any) -> int | float:
     return round(float(ratios[middle]), 2)
 
 
-def _line(true: Any, given: Any, rounding: float) -> tuple[float, float] | None:
+def _line(true: Array, given: Array, rounding: float) -> tuple[float, float] | None:
     """The slope and offset of a line through most points, as for a change of unit."""
     usable = np.isfinite(given) & np.isfinite(true)
     xs, first = np.unique(given[usable], return_index=True)
@@ -204,7 +207,7 @@ def _line(true: Any, given: Any, rounding: float) -> tuple[float, float] | None:
 def totals(solver: "Solver", target: Target, base: Expr | None) -> Iterator[Expr]:
     """A sum over a list, whose term is found from the rows where that has one item; or a count."""
     old = solver.table.values(base) if base else [0] * solver.table.size
-    target = {r: v - old[r] for r, v in target.items() if is_number(v) and is_number(old[r])}
+    target = {r: v - old[r] for r, v in target.items() if is_workable(v) and is_workable(old[r])}
     if len(set(target.values())) < 3 or solver.loops > 1:
         return
     for source in _lists_to_sum(solver.table, target)[:3]:
@@ -237,7 +240,7 @@ def _summed(inner: "Solver", target: Target) -> list[Expr]:
     rows = np.unique(origins)
     true = as_floats([target[row] for row in rows.tolist()])
 
-    def hits(terms: Any) -> int:
+    def hits(terms: Array) -> int:
         return int((np.abs(np.bincount(origins, terms)[rows] - true) < _NEAR).sum())
 
     columns = inner.table.of_kind("number")
