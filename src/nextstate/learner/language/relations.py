@@ -8,8 +8,7 @@ from msgspec import Meta
 from msgspec.json import Decoder
 
 from nextstate.core.formats.facts import normalize_fact
-from nextstate.learner.language.meanings import of_scene
-from nextstate.learner.language.scene import Names, Scene
+from nextstate.learner.language.scene import Names
 from nextstate.learner.language.terms import Case
 
 GIVEN, SOUGHT, ANY = "o", "?", "_"
@@ -45,33 +44,27 @@ def spell_fact(relation: str, names: Iterable[str]) -> str:
 
 def holds(case: Case, data: Pattern, *objects: int | None) -> bool:
     """Whether some fact fits a pattern."""
-    if None in objects:
-        return False
-    scene = case.scene
-    names = tuple([scene.objects[at].name for at in objects if at is not None])
-    if len(names) == len(data[1]):
-        return names in scene.facts.get(data[0], _NONE)
-    return names in _index(case, data)
+    names, tuples = _names(case, objects), case.scene.facts.get(data[0], _NONE)
+    return names in (tuples if len(objects) == len(data[1]) else _index(tuples, data[1]))
 
 
 def filler(case: Case, data: Pattern, *objects: int | None) -> int | None:
     """The object at the sought place of a pattern, if exactly one fits."""
-    if None in objects:
-        return None
-    scene = case.scene
-    names = tuple([scene.objects[at].name for at in objects if at is not None])
-    found = _index(case, data).get(names)
-    return None if found is None else scene.first[found]
+    found = _index(case.scene.facts.get(data[0], _NONE), data[1]).get(_names(case, objects))
+    return None if found is None else case.scene.first[found]
 
 
-@of_scene
-def _index(scene: Scene, data: Pattern) -> dict[Names, str | None]:
+def _names(case: Case, objects: tuple[int | None, ...]) -> tuple[str | None, ...]:
+    return tuple([None if at is None else case.scene.objects[at].name for at in objects])
+
+
+@lru_cache(maxsize=2**12)
+def _index(tuples: frozenset[Names], marks: str) -> dict[tuple[str | None, ...], str | None]:
     """Maps a pattern's given names to the sought one, or to None if there is not exactly one."""
-    relation, marks = data
     given = [at for at, mark in enumerate(marks) if mark == GIVEN]
     sought = marks.find(SOUGHT)
-    index: dict[Names, str | None] = {}
-    for names in scene.facts.get(relation, _NONE):
+    index: dict[tuple[str | None, ...], str | None] = {}
+    for names in tuples:
         if len(names) == len(marks):
             key = tuple([names[at] for at in given])
             name = names[sought] if sought >= 0 else None

@@ -131,8 +131,12 @@ class FactsView(StepView[list[str]], LearningView[list[str]]):
             gained += [spell_fact(relation, names) for names in sorted(new - old)]
         if not (lost or gained):
             return now
-        kept = [fact for fact in now.state if parse_fact(fact) not in lost]
-        return Snapshot(kept + gained, self._build(facts))
+        state = [fact for fact in now.state if parse_fact(fact) not in lost] + gained
+        scene = self._recent[self._key(state)] = self._build(facts)
+        return Snapshot(state, scene)
+
+    def _key(self, state: list[str]) -> Hashable:
+        return frozenset(state)
 
     def _with_arguments(self, scene: Scene, action: Json) -> Scene:
         if isinstance(action, str) and CALL.fullmatch(action):

@@ -2,7 +2,7 @@
 
 import re
 from abc import abstractmethod
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 
 from msgspec import UNSET, UnsetType
 
@@ -26,11 +26,16 @@ class StepView(View[S]):
 
     def __init__(self, shape: str, grammar: Grammar) -> None:
         super().__init__(shape, grammar)
-        self._last_start: tuple[bytes, Scene] | None = None
+        self._recent: dict[Hashable, Scene] = {}
+        """A search asks about the last start again, and a rollout about the last result."""
 
     @abstractmethod
     def scene(self, state: S, previous: S | UnsetType = UNSET) -> Scene:
         """The scene of a state. Its objects keep the identities that they had in `previous`."""
+
+    def _key(self, state: S) -> Hashable:
+        """Equal for states that have the same scene."""
+        return encode(state)
 
     def _with_arguments(self, scene: Scene, action: Json) -> Scene:
         """The scene, with any objects that only the action mentions."""
@@ -54,12 +59,10 @@ class StepView(View[S]):
         return command
 
     def start(self, query: Query) -> tuple[Snapshot[S], Progress]:
-        text = encode(query.state)
-        # A search asks about one state many times.
-        if self._last_start is None or self._last_start[0] != text:
-            self._last_start = text, self.scene(decode(text))
-        scene = self._with_arguments(self._last_start[1], query.action)
-        return Snapshot(query.state, scene), NO_PROGRESS
+        key = self._key(query.state)
+        scene = self._recent.get(key) or self.scene(decode(encode(query.state)))
+        self._recent = {key: scene}
+        return Snapshot(query.state, self._with_arguments(scene, query.action)), NO_PROGRESS
 
     def given_next(self, query: Query, start: Snapshot[S]) -> Snapshot[S]:
         if get_format(self.shape).differences("action", Step(start.state), Step(query.after)):
