@@ -1,5 +1,6 @@
 """Learning from logs of facts and JSON."""
 
+import json
 import random
 import re
 import subprocess
@@ -181,6 +182,14 @@ def test_an_outside_planner_reads_the_rules_that_are_strips(cli, tmp_path):
     assert (tmp_path / "p.pddl.soln").read_text().split() == ["(load", "c0", "yard)"]
     nextstate.train("m.json", data=played(Bank(), (3,), 5))
     assert "learned from facts" in cli("rules", "export", "m.json", "--out", "bank.pddl").err
+
+
+def test_an_action_without_a_precondition_is_exported_as_one_that_always_works(cli, tmp_path):
+    law = {"slot": ["add", "lit"], "rules": [{"when": [], "then": ["list"]}]}
+    game = {"shape": "facts", "relations": {"lit": 0}, "verbs": {"light": {"laws": [law]}}}
+    (tmp_path / "m.json").write_text(json.dumps({"format": 2, "games": {"lamp": game}}))
+    assert cli("rules", "export", "m.json", "--out", "lamp.pddl").status == 0
+    assert ":precondition (and )\n    :effect (and (lit))" in (tmp_path / "lamp.pddl").read_text()
 
 
 @pytest.mark.slow

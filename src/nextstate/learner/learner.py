@@ -50,7 +50,6 @@ class Learner:
         return len(self._rows)
 
     def add(self, rows: Iterable[Transition]) -> None:
-        """Keep rows for the next `learn`."""
         rows = iter(rows)
         if not self._rows:
             first = list(islice(rows, _TYPE_ROWS))

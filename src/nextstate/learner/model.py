@@ -65,7 +65,6 @@ class GameModel(Struct, frozen=True, omit_defaults=True):
     """For JSON states and for traces, it takes the place of all the laws."""
 
     def count_rules(self) -> int:
-        """The number of rules in all laws."""
         if self.program:
             return sum(len(tool.rules) for tool in self.program.tools.values())
         verbs = (law for verb in self.verbs.values() for law in verb.laws)

@@ -98,6 +98,5 @@ class TrainingRecorder:
         return ("action", "score")  # The score's input includes the action's, and has no key.
 
     def record(self) -> TrainingRecord:
-        """The record of all rows so far."""
         hashes = {phase: packed(keys) for phase, keys in sorted(self._inputs.items())}
         return TrainingRecord(self._shape, states=packed(self._states), inputs=hashes)

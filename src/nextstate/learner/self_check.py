@@ -30,7 +30,6 @@ class SelfCheck:
         self._conflicts: set[Hashable] = set()
 
     def add(self, row: Transition, step: Observation) -> None:
-        """Note a training row."""
         size = self._view.checked_rows
         if not size:
             return

@@ -65,7 +65,6 @@ class Exploration(NamedTuple):
     """Whether the world may be asked for solutions."""
 
     def run(self) -> GameModel:
-        """Explore and learn."""
         *_, model = self._stages()
         return model
 
@@ -119,13 +118,11 @@ class Recording:
             self._waiting = []
 
     def rows(self) -> Iterator[Transition]:
-        """The rows that were kept."""
         for batch in self._batches:
             yield from pickle.loads(zlib.decompress(batch))
         yield from self._waiting
 
     def run(self) -> GameModel:
-        """Learn from all rows."""
         return next(self._stages(self.rows(), self._size))
 
     def first(self) -> tuple[GameModel, bool]:

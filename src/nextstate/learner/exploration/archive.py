@@ -53,7 +53,6 @@ class Archive:
             kept[node.variant] = node
 
     def clear(self, category: Category) -> None:
-        """Forget a category."""
         for key in self._kinds[category]:
             del self._nodes[key], self._met[key]
         self._kinds[category] = []

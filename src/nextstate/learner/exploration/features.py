@@ -61,7 +61,6 @@ class FeatureIndex:
         self._listed = 0
 
     def number(self, *value: Hashable) -> int:
-        """The number of a feature."""
         return self._numbers.setdefault(value, len(self._numbers))
 
     def features(self, objects: Sequence[Object], start: Mapping[str, Object]) -> StateFeatures:

@@ -32,7 +32,6 @@ class RowSelector:
         self._offered = 0
 
     def offer(self, node: Node, traits: Traits) -> None:
-        """Add a candidate step."""
         self._offered += 1
         noise = self._rng.random() ** 8
         self._waiting.append((-self._quality(traits, noise), self._offered, node, traits, noise))
@@ -101,7 +100,6 @@ class History:
         return structs.replace(node, worked=False, changes=[])
 
     def notice(self, node: Node) -> None:
-        """Record a step that was taken."""
         tree, parent, move = self._tree, node.parent, node.move
         assert parent
         assert move

@@ -26,7 +26,6 @@ class MoveChooser:
         self._working: dict[str, dict[int, None]] = {}
 
     def note(self, node: Node, aspects: Sequence[Hashable]) -> None:
-        """Count a step that was taken."""
         move = node.move
         assert move
         self._tries.update([move.pattern, *aspects])

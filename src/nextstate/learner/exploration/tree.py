@@ -63,7 +63,6 @@ class Node(Struct, eq=False):
 
     @property
     def over(self) -> bool:
-        """Whether the episode has ended."""
         return self.position.done
 
     def path(self) -> list["Node"]:
@@ -88,7 +87,6 @@ class Tree:
         self._latest: dict[Hashable, tuple[Menu, int]] = {}
 
     def start(self, variant: int) -> Node:
-        """The start of a variant."""
         if variant not in self._starts:
             position = self.world.start(variant)
             objects = self.world.format.as_objects(position)
@@ -123,7 +121,6 @@ class Tree:
         return menu
 
     def move(self, node: Node, command: str) -> Move:
-        """Parse a command in a node's state."""
         return self.index.move(command, node.features.by_name)
 
     def offers(self, node: Node, move: Move) -> bool:
@@ -134,14 +131,12 @@ class Tree:
         return self.world.offers(node.position, self.table.action(move.command))
 
     def key(self, node: Node) -> int:
-        """A hash of a node's state."""
         if node.key is None:
             state = self.world.format.unchanged(node.position).without_memory()
             node.key = hash((state, state.task_text))
         return node.key
 
     def step(self, node: Node, move: Move) -> Node:
-        """Take a real step."""
         check_stop()
         self.steps += 1
         state_format = self.world.format

@@ -69,7 +69,6 @@ def value_before(case: Case, slot: Slot, location: Location) -> object:
 
 
 def observe_changes(before: Scene, after: Scene, command: Command) -> Example:
-    """The changes from one tree of objects to the next."""
     changes: Changes = {}
     position = {item.uuid: at for at, item in enumerate(before.objects)}
     origins = [position.get(item.uuid) for item in after.objects]
@@ -130,7 +129,6 @@ def _add_creation(changes: Changes, item: Object, holder: int | None) -> None:
 
 
 def observe_progress(before: Progress, after: Progress) -> Changes:
-    """The changes from one progress to the next."""
     return {
         Slot("progress", key): {(None, None): getattr(after, key)}
         for key in PROGRESS_KEYS

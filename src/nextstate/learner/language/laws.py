@@ -50,7 +50,6 @@ class Law(Struct, frozen=True, omit_defaults=True, cache_hash=True):
     adds: bool = False
 
     def with_rule(self, index: int, rule: Rule) -> "Law":
-        """A copy with one rule replaced."""
         return structs.replace(self, rules=(*self.rules[:index], rule, *self.rules[index + 1 :]))
 
     def needs(self) -> set[Slot]:

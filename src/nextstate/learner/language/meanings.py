@@ -189,7 +189,6 @@ def folded(_: Case, how: str, whole: object) -> object:
 
 
 def is_list(value: object) -> TypeGuard[Sequence[object]]:
-    """Whether a value is a JSON array."""
     return isinstance(value, list | tuple)
 
 

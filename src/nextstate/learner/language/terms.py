@@ -83,19 +83,16 @@ class Case(Struct):
 
 
 def term(op: str, *terms: Term, data: str | int = "") -> Term:
-    """Build a term."""
     return Term(op, str(data), terms)
 
 
 def constant(value: object) -> Term:
-    """The term for a JSON value."""
     if value is ABSENT:
         return Term("absent")
     return Term("constant", json.dumps(value, ensure_ascii=False))
 
 
 def negated(test: Term) -> Term:
-    """The opposite test."""
     return test.terms[0] if test.op == "not" else term("not", test)
 
 
@@ -133,5 +130,4 @@ def number(value: float) -> Term:
 
 
 def shifted(value: Term, step: float) -> Term:
-    """The term for a value plus a constant."""
     return term("plus" if step > 0 else "minus", value, number(abs(step)))

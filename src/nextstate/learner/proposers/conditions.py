@@ -11,7 +11,7 @@ from nextstate.learner.language.terms import Term, constant, term
 from nextstate.learner.proposers.relations import literals
 from nextstate.learner.search.candidates import as_block, evaluate_tests
 from nextstate.learner.search.columns import Columns
-from nextstate.learner.search.space import Candidate, TestBlock, Vocabulary
+from nextstate.learner.search.space import Candidate, TestBlock, Vocabulary, cheapest
 
 MAX_VALUES_TESTED = 40
 MAX_COMPARED = 80
@@ -148,10 +148,7 @@ def _pairs(
 
 
 def _unique(table: Columns, values: Sequence[Candidate]) -> list[Candidate]:
-    found: dict[tuple[bytes, int], Candidate] = {}
-    for value in sorted(values, key=lambda value: value.cost):
-        found.setdefault((table.codes(value.term).tobytes(), value.needs), value)
-    return list(found.values())
+    return cheapest(values, lambda value: (table.codes(value.term).tobytes(), value.needs))
 
 
 def _against_constants(table: Columns, value: Candidate) -> Iterator[TestBlock]:

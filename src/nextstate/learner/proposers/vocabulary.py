@@ -25,7 +25,7 @@ from nextstate.learner.language.terms import (
     term,
 )
 from nextstate.learner.search.columns import NO_POSITION, Columns, is_per_object
-from nextstate.learner.search.space import Candidate, Vocabulary, need_bit
+from nextstate.learner.search.space import Candidate, Vocabulary, cheapest, need_bit
 
 MAX_ARGUMENTS = 6
 MAX_LANDMARKS = 24
@@ -37,7 +37,6 @@ _GROUP_COSTS = {"contents": 1, "inside": 1.1, "around": 1.5, "links": 2, "naming
 
 
 def argument_roles(table: Columns) -> list[Candidate]:
-    """The objects that the command names."""
     count = max(len(case.command.arguments) for case in table.cases)
     # A score depends on the state more often than on the command.
     cost = 0 if table.cases[0].earlier is None else 2
@@ -45,7 +44,6 @@ def argument_roles(table: Columns) -> list[Candidate]:
 
 
 def with_holders(roles: list[Candidate]) -> list[Candidate]:
-    """Some roles, and the holder of each."""
     return roles + [Candidate(term("holder", role.term), role.cost + 1) for role in roles]
 
 
@@ -259,9 +257,5 @@ def _distinct(
     items: Iterable[Candidate], read: Callable[[Term], Array], nothing: int
 ) -> list[Candidate]:
     """Of terms that agree in every case, the cheapest. Drops those that are always `nothing`."""
-    found: dict[bytes, Candidate] = {}
-    for item in sorted(items, key=lambda item: item.cost):
-        column = read(item.term)
-        if (column != nothing).any():
-            found.setdefault(column.tobytes(), item)
-    return list(found.values())
+    present = (item for item in items if (read(item.term) != nothing).any())
+    return cheapest(present, lambda item: read(item.term).tobytes())

@@ -39,13 +39,11 @@ class ActionLearner:
         self._attempts: list[Example] = []
 
     def add(self, example: Example) -> None:
-        """Keep an example."""
         self.examples.append(example)
         if example.case.new or not self._space.precondition_proposer:
             self._effect_learner.add(example)
 
     def learn_effects(self, rounds: int) -> None:
-        """Fit what the verb changes."""
         self._effect_learner.revise(rounds)
         if not self._space.precondition_proposer:
             return

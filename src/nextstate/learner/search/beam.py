@@ -1,6 +1,7 @@
 """Sequential covering: builds a decision list rule by rule, each by beam search on bit sets."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -48,14 +49,9 @@ def find_rules(
             Clause((), RULE_COST + effect.cost, right & changes & undecided, ~right & undecided)
             for effect, right in zip(candidates, rights, strict=True)
         ]
-        ranked = sorted(range(len(roots)), key=lambda at: -upper_bound(roots[at]))
-        best = None
-        winner = 0
-        for index in ranked[:EFFECTS_TRIED]:
-            if found := grow(roots[index], tests, best.quality if best else MIN_QUALITY):
-                best, winner = found, index
-        if best is None:
+        if (found := best_clause(roots, lambda _: tests, EFFECTS_TRIED)) is None:
             break
+        best, winner = found
         chosen.append((best.tests, winner))
         undecided = undecided & ~_covered(best.tests, tests, everything)
 
@@ -85,13 +81,26 @@ def find_rules(
     return rules, cost + ERROR_COST * errors(chosen)
 
 
+def best_clause(
+    roots: Sequence[Clause], tests_for: Callable[[int], Conditions], tried: int
+) -> tuple[Clause, int] | None:
+    """The best that grows from the few most promising roots, with the index of its root."""
+    best = None
+    for at in sorted(range(len(roots)), key=lambda at: -_upper_bound(roots[at]))[:tried]:
+        if found := _grow(
+            roots[at], partial(tests_for, at), best[0].quality if best else MIN_QUALITY
+        ):
+            best = found, at
+    return best
+
+
 def _covered(when: Sequence[int], tests: Conditions, among: Array) -> Array:
     for test in when:
         among = among & tests.bits[:, test]
     return among
 
 
-def upper_bound(clause: Clause) -> float:
+def _upper_bound(clause: Clause) -> float:
     """The best quality that adding tests to a clause could give."""
     return count_bits(clause.good) ** 2 / clause.cost
 
@@ -108,18 +117,20 @@ def _counts(bits: Array, cases: Array) -> Array:
     return np.asarray(counts.sum(axis=0, dtype=np.uint32), np.float32)
 
 
-def grow(root: Clause, tests: Conditions, floor: float) -> Clause | None:
+def _grow(root: Clause, get_tests: Callable[[], Conditions], floor: float) -> Clause | None:
     """The best clause that adds tests to `root`, if its quality is above `floor`."""
     best = None
     changes, mistakes = count_bits(root.good), count_bits(root.bad)
     quality = float(_quality(np.array(changes), np.array(mistakes), np.array(root.cost)))
     if quality > floor:
         best, floor = root._replace(quality=quality), quality
-    beam = [root] if mistakes and len(tests.costs) else []
+    if not mistakes or _upper_bound(root) <= floor:
+        return best
+    tests, beam = get_tests(), [root]
     for _ in range(MAX_TESTS):
         options: tuple[list[_Option], ...] = ([], [])
         for number, clause in enumerate(beam):
-            if upper_bound(clause) <= floor:
+            if _upper_bound(clause) <= floor:
                 continue
             good, costs = _counts(tests.bits, clause.good), tests.costs + clause.cost
             bad = _counts(tests.bits, clause.bad)

@@ -96,7 +96,6 @@ def _merged(blocks: Sequence[TestBlock], cases: int) -> TestBlock:
 
 
 def evaluate_tests(table: Columns, tests: Sequence[Candidate]) -> TestBlock:
-    """Evaluate tests one by one."""
     truths = np.array([table.column(test.term) for test in tests], bool)
     return as_block(tests, truths.reshape(len(tests), len(table.cases)))
 

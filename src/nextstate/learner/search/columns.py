@@ -28,7 +28,6 @@ class Codebook:
         self._alive: list[Sequence[object]] = []  # An id stands for a value only while that lives.
 
     def of(self, column: Sequence[object]) -> Array:
-        """The codes of some values."""
         identities, known = list(map(id, column)), self._by_identity
         if unknown := set(identities).difference(known):
             self._alive.append(column)
@@ -94,7 +93,6 @@ class Columns:
 
     @_cached
     def codes(self, term: Term) -> Array:
-        """A value's code in each case."""
         return self.codebook.of(self.column(term))
 
     @_cached
@@ -120,7 +118,6 @@ class Columns:
         return list({id(item): item for item in items}.values())
 
     def words(self, masks: Sequence[int]) -> Array:
-        """Bit masks as rows of 64-bit words."""
         return words_of(masks, (self.rows or self)._most_objects)
 
 

@@ -7,7 +7,8 @@ search keeps the cheapest, so the costs are the prior.
 import math
 import random
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from operator import attrgetter
 from typing import ClassVar, NamedTuple, Self
 
 from nextstate.learner.arrays import Array
@@ -15,6 +16,7 @@ from nextstate.learner.language.laws import Law
 from nextstate.learner.language.scene import Scene
 from nextstate.learner.language.terms import Case, Slot, Term
 from nextstate.learner.search.columns import Columns
+from nextstate.util.generic import grouped
 
 
 class Candidate(NamedTuple):
@@ -27,6 +29,11 @@ class Candidate(NamedTuple):
 
     def costlier(self, extra: float) -> Self:
         return self._replace(cost=self.cost + extra)
+
+
+def cheapest(items: Iterable[Candidate], key: Callable[[Candidate], Hashable]) -> list[Candidate]:
+    """One for each key, the cheapest first."""
+    return [alike[0] for alike in grouped(sorted(items, key=attrgetter("cost")), key).values()]
 
 
 def need_bit(readable: Sequence[Slot], slot: Slot, of_holder: bool = False) -> int:

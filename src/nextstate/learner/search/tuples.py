@@ -11,7 +11,7 @@ from nextstate.learner.arrays import Array, count_bits, pack, unpack
 from nextstate.learner.language.changes import Example
 from nextstate.learner.language.laws import Rule
 from nextstate.learner.language.terms import ME, Slot, constant, term
-from nextstate.learner.search.beam import MIN_QUALITY, RULE_COST, Clause, grow, upper_bound
+from nextstate.learner.search.beam import RULE_COST, Clause, best_clause
 from nextstate.learner.search.candidates import Conditions
 from nextstate.learner.search.columns import Columns
 from nextstate.learner.search.space import Candidate
@@ -57,28 +57,18 @@ def tuple_rules(
     errors = 0
     while unexplained.any() and len(rules) < MAX_RULES:
         roots = [
-            (Clause((), RULE_COST + t.then.cost, pack(unexplained[t.changes]), t.wrong), t)
+            Clause((), RULE_COST + t.then.cost, pack(unexplained[t.changes]), t.wrong)
             for t in templates
         ]
-        roots.sort(key=lambda root: -upper_bound(root[0]))
-        best: tuple[Clause, _Template] | None = None
-        for root, template in roots[:_TEMPLATES_TRIED]:
-            floor = best[0].quality if best else MIN_QUALITY
-            if upper_bound(root) > floor:
-                found = grow(root, template.scope.tests() if root.bad.any() else _NO_TESTS, floor)
-                if found:
-                    best = found, template
+        best = best_clause(roots, lambda at: templates[at].scope.tests(), _TEMPLATES_TRIED)
         if best is None:
             break
-        clause, template = best
+        clause, template = best[0], templates[best[1]]
         when = tuple(template.scope.tests().build(test) for test in clause.tests)
         rules.append(Rule(when, template.then.term))
         unexplained[template.changes[unpack(clause.good, len(template.changes))]] = False
         errors += count_bits(clause.bad)
     return tuple(rules), errors + int(unexplained.sum())
-
-
-_NO_TESTS = Conditions(np.empty(0), np.empty(0), np.empty(0), lambda _: ME)
 
 
 def _templates(

@@ -43,6 +43,8 @@ class View(ABC, Generic[S]):
 
     slot_kinds: ClassVar[Collection[Kind]] = OBJECT_KINDS
     """What an action may change."""
+    order = "Where several rules change the same thing, the first that applies is used."
+    """How `apply` combines the rules' changes, as `rules show` says it."""
     identity: ClassVar[str] = "uuid"
     """The attribute that identifies an object from one state to the next."""
     states_show_wins: ClassVar[bool] = False

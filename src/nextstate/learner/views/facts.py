@@ -26,6 +26,7 @@ class FactsView(StepView[list[str]], LearningView[list[str]]):
     """Most relations are the same from state to state, so scenes share them and their objects."""
 
     slot_kinds = ("works", *FACTS)
+    order = "Facts are removed first, and then added."
     identity = "name"
     checked_rows = 200
 
@@ -118,7 +119,6 @@ class FactsView(StepView[list[str]], LearningView[list[str]]):
         )
 
     def apply(self, now: Snapshot[list[str]], changes: Changes) -> Snapshot[list[str]]:
-        """Facts are removed first, and then added."""
         removed, added = _tuples(changes, "remove"), _tuples(changes, "add")
         facts = dict(now.scene.facts)
         lost: set[tuple[str, Names]] = set()

@@ -71,11 +71,12 @@ class _Writer:
                 atom = self._atom(law.slot.key, tuple(parts))
                 effects.append(atom if law.slot.kind == "add" else f"(not {atom})")
         name = _checked(re.sub(r" (<\w+> )?", "_", re.sub(r"( <\w+>)+$", "", verb)))
-        for number, way in enumerate(next(law for law in model.laws if law.slot == WORKS).rules):
+        ways = next(([r.when for r in law.rules] for law in model.laws if law.slot == WORKS), [()])
+        for number, way in enumerate(ways):
             suffix = f"_{number + 1}" if number else ""
             types = [[kind for kind in seen if kind] for seen in model.types]
             needs = []
-            for test in way.when:
+            for test in way:
                 is_type = test.op == "holds" and pattern(test.data)[0] in self._kinds
                 if is_type and test.terms[0].op == "argument":
                     types[int(test.terms[0].data)] = [pattern(test.data)[0]]

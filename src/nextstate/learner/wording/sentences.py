@@ -7,7 +7,7 @@ from string import ascii_uppercase
 
 from msgspec import structs
 
-from nextstate.core.formats.registry import get_format
+from nextstate.core.formats.registry import get_format, kind_of
 from nextstate.core.rules import Rules
 from nextstate.learner.language.commands import NUMBER, OBJECT
 from nextstate.learner.language.laws import Law, Rule
@@ -16,8 +16,8 @@ from nextstate.learner.language.relations import ANY, GIVEN, spell_fact
 from nextstate.learner.language.terms import FACTS, GLOBAL, ME, WORKS, Term, old_value
 from nextstate.learner.model import GameModel
 from nextstate.learner.synthesis.wording import describe_program
+from nextstate.learner.views.registry import VIEWS
 
-_ORDER = "Where several rules change the same thing, the first that applies is used."
 _PROGRESS = {"score": "score", "over": "gameOver", "won": "gameWon"}
 _ARITHMETIC = ("plus", "minus", "times", "over")
 
@@ -26,23 +26,23 @@ def describe(model: GameModel, evidence: bool = False) -> Rules:
     """A world's rules in prose. With `evidence`, each says how often it was right in training."""
     if model.program:
         return Rules(actions=describe_program(model.program, evidence))
+    order = VIEWS[kind_of(model.shape)].order
     if "tick" not in get_format(model.shape).tasks:
-        return _describe_steps(model, evidence)
-    actions = ["A, B and C are the objects that a command names, in order. " + _ORDER]
+        return _describe_steps(model, order, evidence)
+    actions = ["A, B and C are the objects that a command names, in order. " + order]
     for word, kind in model.grammar.aliases.items():
         actions.append(f'In a command, "{word}" is the {kind}.')
     for kind, word in model.grammar.by_holder.items():
         actions.append(f'In a command, a {kind} goes by its name, "{word}", and its holder.')
     for verb in model.verbs.values():
         actions += ["", "; ".join(map(_form, verb.forms)), *_laws(verb.laws, evidence)]
-    tick = ["On each tick, after the action. " + _ORDER, *_laws(model.tick, evidence)]
-    scoring = ["After each tick. " + _ORDER, *_laws(model.scoring, evidence)]
+    tick = ["On each tick, after the action. " + order, *_laws(model.tick, evidence)]
+    scoring = ["After each tick. " + order, *_laws(model.scoring, evidence)]
     return Rules(*("\n".join(lines) for lines in (tick, actions, scoring)))
 
 
-def _describe_steps(model: GameModel, evidence: bool) -> Rules:
+def _describe_steps(model: GameModel, order: str, evidence: bool) -> Rules:
     """For a world with no tick, and with a reward in place of a score."""
-    order = "Facts are removed first, and then added." if model.shape == "facts" else _ORDER
     actions = [f"A, B, C and so on are the things that an action names, in order. {order}"]
     for verb in model.verbs.values():
         # The names of new objects are only their keys.
