@@ -10,6 +10,7 @@ import pytest
 
 import nextstate
 from nextstate import NextstateError, Step
+from nextstate.envs.registry import open_world
 from tests.envs.own import Corridor, Lock, Parrot, lines, never_sticks, walks
 from tests.models.stub import Stub
 
@@ -206,3 +207,11 @@ def test_a_recorded_log_is_judged_stored_and_judged_again():
 def test_the_docs_show_the_example_as_it_is():
     page = (ROOT / "docs/environments.md").read_text("utf-8")
     assert (ROOT / "examples/jugs.py").read_text("utf-8") in page
+
+
+def test_a_text_world_may_mark_a_reply_as_an_error():
+    class Refusing(Parrot):
+        def step(self, at, command):
+            return super().step(at, command).replace(error=True)
+
+    assert open_world(Refusing).faults(variants=1) == []

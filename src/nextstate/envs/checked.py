@@ -17,7 +17,7 @@ from nextstate.core.formats.json import JsonFormat
 from nextstate.core.json_values import Json, encode, plain_copy
 from nextstate.core.step import Step
 from nextstate.envs import loading
-from nextstate.envs.live import LiveWorld, call_for_step, call_method, name_of, shape_of
+from nextstate.envs.live import LiveWorld, call_for_step, call_method, name_of, shape_of, transcript
 from nextstate.envs.world import Opaque, World
 from nextstate.util.errors import NextstateError, WorldError
 from nextstate.util.generic import T
@@ -197,10 +197,7 @@ class _TranscriptWorld(CheckedWorld):
         return next(iter(actions), UNSET)
 
     def _converted(self, step: Step, before: Step | None, action: Json) -> Step:
-        if before is None:
-            turns: list[Json] = [{"observation": step.observation}]
-        else:
-            turns = [*before.state, {"action": action, "observation": step.observation}]
+        turns = transcript(before, action, step)
         return super()._converted(step, before, action).replace(state=turns)
 
 

@@ -5,6 +5,8 @@ from threading import RLock
 
 from nextstate.core.environment import Environment
 from nextstate.core.formats.registry import shape_name, unordered_keys
+from nextstate.core.formats.text import Turns, turn
+from nextstate.core.json_values import Json
 from nextstate.core.rules import Rules
 from nextstate.core.step import Step
 from nextstate.envs.world import World
@@ -68,7 +70,16 @@ def _key_set(names: Iterable[str]) -> set[str]:
     return set(names.split(",") if isinstance(names, str) else names) - {""}
 
 
+def transcript(before: Step | None, action: Json, step: Step) -> Turns:
+    """The state of a world that shows only its replies. No step is `before` the start."""
+    if before is None:
+        return [{"observation": step.observation}]
+    return [*before.state, turn(action, step.observation, bool(step.error))]
+
+
 class LiveWorld(World):
+    """The base of `CheckedWorld` and `ToolWorld`."""
+
     def __init__(self, environment: Environment) -> None:
         self.environment, self.name = environment, name_of(environment)
         self.rules = Rules(actions=str(environment.rules)) if environment.rules else None

@@ -12,7 +12,6 @@ from msgspec import UnsetType, structs
 from nextstate.core.chance import Chance, Draw, Move, current_seed
 from nextstate.core.environment import Environment
 from nextstate.core.formats.base import get_json_based_format
-from nextstate.core.formats.text import turn
 from nextstate.core.json_values import Json, plain_copy
 from nextstate.core.step import Step
 from nextstate.core.tools.arguments import argument_fault
@@ -22,7 +21,7 @@ from nextstate.core.tools.replies import is_error
 from nextstate.core.tools.schemas import Schema, as_schemas, is_read_only, schema_name
 from nextstate.core.tools.verdict import json_comparer
 from nextstate.core.transition import Transition
-from nextstate.envs.live import LiveWorld, call_for_step, call_method, name_of, shape_of
+from nextstate.envs.live import LiveWorld, call_for_step, call_method, name_of, shape_of, transcript
 from nextstate.envs.tools.call_maker import Experience
 from nextstate.envs.tools.goal import Goal, Value, lasting_values
 from nextstate.envs.tools.play import play_calls
@@ -308,12 +307,8 @@ class ToolWorld(LiveWorld):
         has_state = self.format.has_state
         step = self._checked(own, get_json_based_format(self.shape if has_state else "json").copy)
         episode.last = own = step.replace(state=plain_copy(step.state))
-        if not has_state and before:
-            step = step.replace(
-                state=[*before.state, turn(calls[-1][0], step.observation, step.error)]
-            )
-        elif not has_state:
-            step = step.replace(state=[{"observation": step.observation}])
+        if not has_state:
+            step = step.replace(state=transcript(before, calls[-1][0] if calls else None, step))
         return step.replace(memory=_Position(own, episode, calls))
 
     def _played_again(self, position: _Position) -> Step:
