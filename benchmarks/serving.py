@@ -131,7 +131,7 @@ def measure(simulator: str, test: str) -> bool:
 
     episodes = logged_calls(test)
     calls = [call for own in episodes for call in own][:CALLS]
-    with open_host(simulator, {}, data=test) as host:
+    with open_host(simulator, data=test) as host:
         rate = calls_a_second(host, episodes)
         served = ["-m", "nextstate", "serve", simulator, "--data", test]
         empty = [__file__, "--empty", json.dumps([tool["function"] for tool in host.tools])]

@@ -157,7 +157,7 @@ class GameEnv(gymnasium.Env[str, object]):
         columns: Columns = None,
         shape: str | None = None,
         unordered: Names | None = None,
-        **flags: object,
+        **flags: Any,
     ) -> None:
         if render_mode not in (None, "ansi"):
             raise NextstateError(f"render_mode must be 'ansi' or None, not {render_mode!r}.")
@@ -190,7 +190,6 @@ class GameEnv(gymnasium.Env[str, object]):
             else:
                 host = open_host(
                     simulator,
-                    flags,
                     data=data,
                     tools=tools,
                     games=games,
@@ -200,6 +199,7 @@ class GameEnv(gymnasium.Env[str, object]):
                     columns=columns,
                     shape=shape,
                     unordered=unordered,
+                    **flags,
                 )
                 real = self._real = self._world = HostedWorld(self._resources.enter_context(host))
             opened.clear()  # `close` does it from here on.

@@ -153,7 +153,7 @@ def test_episodes_on_threads_keep_to_the_simulators_concurrency(log):
         alone.release()
         return savings.simulator(query)
 
-    with open_host(careful, {}, data=log) as host, ThreadPoolExecutor(8) as threads:
+    with open_host(careful, data=log) as host, ThreadPoolExecutor(8) as threads:
         replies = list(threads.map(lambda n: host.open(n).call("deposit", FIVE), range(16)))
     assert [json.loads(reply)["balance"] for reply in replies] == list(range(105, 121))
 

@@ -186,3 +186,101 @@ def test_without_a_state_a_simulator_is_not_rewarded_with_0_for_ever():
     with pytest.raises(NextstateError, match="cannot judge a simulator's episode"):
         nextstate.environment_factory(lambda query: "ok", world=Hidden)
     nextstate.environment_factory(lambda query: "ok", world=Hidden, reward=False).close()
+
+
+class Kept(Till):
+    """Its cash is also in `self`, where no simulator's step changes it."""
+
+    def start(self, variant):
+        self.cash = variant
+        return super().start(variant)
+
+    def step(self, at, action):
+        after = super().step(at, action)
+        self.cash = after.state["cash"]
+        return after
+
+    def won(self, at):
+        return self.cash == 10
+
+
+class ThroughOthers(Till):
+    @property
+    def paid(self):
+        return sum(each["arguments"]["amount"] for each in self.calls)
+
+    def is_full(self):
+        return self.paid == 10
+
+    def won(self, at):
+        return super().won(at) or self.is_full()
+
+
+class OnlyLater(Kept):
+    def won(self, at):
+        return at.state["cash"] > 5 and self.cash == 10
+
+
+class FixedGoal(Till):
+    step_size = 2
+
+    def __init__(self):
+        super().__init__()
+        self.goal = 5
+
+    def won(self, at):
+        return at.state["cash"] == self.goal * self.step_size
+
+
+class GoalTable(Till):
+    overlaps = True
+
+    def __init__(self):
+        super().__init__()
+        self.goals = {"Get to 10.": 10}
+
+    def won(self, at):
+        return at.state["cash"] == self.goals[at.task_text]
+
+
+def reward_for_paying_ten(answers, world):
+    with nextstate.environment_factory(answers, world=world) as factory:
+        one, other = factory(), factory()
+        one.reset(variant=0)
+        one.pay(amount=10)
+        other.reset(variant=1)
+        return one.get_reward(), other.get_reward()
+
+
+@pytest.mark.parametrize("answers", [simulator, "oracle"])
+@pytest.mark.parametrize(
+    ("world", "name"), [(Kept, "cash"), (ThroughOthers, "calls"), (OnlyLater, "cash")]
+)
+def test_a_won_that_reads_self_gives_no_wrong_reward(answers, world, name):
+    with pytest.raises(NextstateError, match=f"reads `self.{name}`"):
+        reward_for_paying_ten(answers, world())
+
+
+def test_such_a_won_is_refused_before_any_rollout_unless_it_gives_no_reward():
+    with pytest.raises(NextstateError, match=r"reads `self\.cash`"):
+        nextstate.environment_factory(simulator, world=Kept())
+    with nextstate.environment_factory(simulator, world=Kept(), reward=False) as factory:
+        (environment := factory()).reset(variant=0)
+        assert environment.pay(amount=10) == "cash 10"
+
+
+@pytest.mark.parametrize("answers", [simulator, "oracle"])
+@pytest.mark.parametrize("world", [FixedGoal, GoalTable])
+def test_a_won_may_read_constants(answers, world):
+    assert reward_for_paying_ten(answers, world()) == (1, 0)
+
+
+def test_gymnasium_refuses_such_a_won_only_for_a_simulator():
+    from nextstate.gym import GameEnv
+
+    with GameEnv(world=Kept(), variant=0) as real:
+        real.reset()
+        assert real.step(call("pay", amount=10))[-1]["won"]
+    simulated = GameEnv(world=Kept(), simulator=simulator)
+    with simulated, pytest.raises(NextstateError, match=r"reads `self\.cash`"):
+        simulated.reset()

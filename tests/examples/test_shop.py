@@ -15,7 +15,7 @@ pytestmark = pytest.mark.slow
 def test_the_agents_differ_in_skill():
     agents = runpy.run_path(str(EXAMPLES / "shop/agents.py"))
     lost = {"careful": [], "hasty": [], "reckless": []}
-    with open_host("oracle", {}, **SHOP) as host:
+    with open_host("oracle", **SHOP) as host:
         for name, variants in lost.items():
             for variant in range(12):
                 with host.open(variant) as episode:

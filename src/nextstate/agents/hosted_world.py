@@ -35,7 +35,7 @@ class HostedWorld(WorldWrapper):
     def start(self, variant: int) -> Step:
         world = self.host.world
         if isinstance(world, ToolWorld) and world.tasks:
-            self.host.check_variant(variant)
+            world.check_variant(variant)
             world.goal(variant)  # Its own episode must not fall inside this one.
         return self.host.open(variant).at
 

@@ -7,13 +7,14 @@ from pathlib import Path
 from msgspec import structs
 
 from nextstate.agents.episode import AgentView
-from nextstate.agents.registry import MAX_TURNS, Agent, EndedEarly, agent_kind
+from nextstate.agents.registry import MAX_TURNS, Agent, EndedEarly
 from nextstate.core.tools.schemas import Schema
 from nextstate.models.base import ENDINGS, SAMPLING, Estimate
 from nextstate.models.model import Model
 from nextstate.models.options import ModelOptions
 from nextstate.models.registry import open_model
 from nextstate.models.tool_chat import CHATS, ToolCall
+from nextstate.simulators.registry import spec_kind
 from nextstate.util.errors import NextstateError
 from nextstate.util.files import digest
 from nextstate.util.generic import clipped
@@ -35,7 +36,7 @@ class LanguageModelAgent(Agent):
     def __init__(self, name: str, model: Model, options: ModelOptions, max_turns: int) -> None:
         self.name, self.concurrency = name, model.concurrency
         self._model, self._options, self._max_turns = model, options, max_turns
-        self._new_chat = CHATS[agent_kind(name)]
+        self._new_chat = CHATS[spec_kind(name)]
 
     def play(self, view: AgentView, key: str) -> None:
         chat, sample = self._new_chat(view.task, view.tools), 1 + int(digest(key), 16) // 2

@@ -10,6 +10,7 @@ from nextstate.agents.episode import AgentView
 from nextstate.core.tools.schemas import Schema
 from nextstate.models.base import Estimate, Usage
 from nextstate.models.options import ModelOptions
+from nextstate.simulators.registry import spec_kind
 from nextstate.simulators.user import UserSimulator
 from nextstate.util.errors import NextstateError, unknown
 from nextstate.util.files.importing import load_object
@@ -90,11 +91,6 @@ def _no_agent(name: str) -> NextstateError:
     )
 
 
-def agent_kind(spec: object) -> str:
-    """What comes before the colon of a name. An object is of the kind py."""
-    return spec.partition(":")[0] if isinstance(spec, str) else "py"
-
-
 def open_agent(
     spec: object, options: ModelOptions | None = None, max_turns: int = MAX_TURNS
 ) -> Agent:
@@ -104,11 +100,11 @@ def open_agent(
     options = options or ModelOptions()
     if not isinstance(spec, str):
         return PythonAgent(spec, None, options.concurrency or 1)
-    if agent_kind(spec) in MODEL_KINDS:
+    if spec_kind(spec) in MODEL_KINDS:
         from nextstate.agents.llm import open_llm_agent
 
         return open_llm_agent(spec, options, max_turns)
-    if agent_kind(spec) != "py":
+    if spec_kind(spec) != "py":
         raise unknown("agent", spec, _FORMS)
     target, module = load_object(spec, "my_agent")
     return PythonAgent(target, spec, options.concurrency or 1, module)

@@ -6,11 +6,11 @@ from contextlib import AbstractContextManager, ExitStack
 from itertools import count
 
 from nextstate.agents.episode import MOST_CALL_BYTES, Episode, OnStep
+from nextstate.agents.goals import check_won
 from nextstate.core.step import Step
 from nextstate.core.tools.schemas import Schema
 from nextstate.envs.world import World
 from nextstate.simulators.environment import SimulatedEnvironment
-from nextstate.util.errors import NextstateError
 from nextstate.util.terminal import tell
 
 _MOST_STARTS = 1000
@@ -28,7 +28,9 @@ class ToolHost(AbstractContextManager["ToolHost"]):
         self.resources = ExitStack()
         self._starts: dict[int, Step] = {}
         self._lock, self._seeds = threading.Lock(), count()
-        simulator = world.simulator if isinstance(world, SimulatedEnvironment) else None
+        self.real, simulator = world, None
+        if isinstance(world, SimulatedEnvironment):
+            self.real, simulator = world.inner, world.simulator
         self.is_simulated = simulator is not None
         self.is_uncapped = bool(simulator and simulator.cost_warning(1))
         """Whether calls cost money, and nothing caps that."""
@@ -45,8 +47,8 @@ class ToolHost(AbstractContextManager["ToolHost"]):
         seed: str | None = None,
     ) -> Episode:
         """Close it when done. Without a `seed`, each episode has the next one."""
-        self.check_variant(variant)
         world = self.world
+        world.check_variant(variant)
         if isinstance(world, SimulatedEnvironment):
             start = self._simulated_start(world, variant)
         else:
@@ -74,17 +76,12 @@ class ToolHost(AbstractContextManager["ToolHost"]):
             warn=self.warn,
         )
 
-    def check_variant(self, variant: int) -> None:
-        world, most = self.world, self.world.variants
-        if variant < 0 or (most is not None and variant >= most):
-            there = "from 0 on" if most is None else f"0 to {most - 1}"
-            raise NextstateError(f"{world.name} has no variant {variant}, only {there}.")
-
     def won(self, variant: int, at: Step) -> bool:
         """Whether an episode's step wins its variant, by the real world's goal."""
-        if isinstance(self.world, SimulatedEnvironment):
-            return self.world.inner.won_variant(variant, at.without_memory())
-        return self.world.won_variant(variant, at)
+        if self.is_simulated:
+            at = at.without_memory()
+            check_won(self.real, at)
+        return self.real.won_variant(variant, at)
 
     def warn(self, message: str) -> None:
         """Say each of the first few once. A pipe that nobody reads would block at more."""

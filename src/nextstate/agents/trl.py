@@ -9,6 +9,7 @@ from operator import index
 from typing import Any
 
 from nextstate.agents.episode import Episode
+from nextstate.agents.goals import check_won
 from nextstate.agents.tool_host import ToolHost
 from nextstate.agents.tool_methods import tool_method
 from nextstate.core.tools.schemas import schema_name
@@ -54,7 +55,10 @@ class ToolEnvironment:
         """Whether the task is done in the state so far."""
         if self._no_goal:
             raise NextstateError(self._no_goal)
-        return self._host.won(self.variant, self._current().at)
+        at = self._current().at
+        if not self._host.is_simulated:  # Rollouts take turns in it.
+            check_won(self._host.real, at)
+        return self._host.won(self.variant, at)
 
     def _current(self) -> Episode:
         self._raise_failure()

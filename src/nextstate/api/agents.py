@@ -1,16 +1,18 @@
 """Letting agents act in a simulator: `open_episode`."""
 
-from collections.abc import Mapping
+import inspect
+from collections.abc import Callable
 from contextlib import ExitStack
 from itertools import islice
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from nextstate.api import options
 from nextstate.api.arguments import layout, listed, live_world, opened
-from nextstate.api.options import Columns, Data, Names, PathLike, Tools
-from nextstate.api.public import public
+from nextstate.api.options import Data, Names
+from nextstate.api.public import ModelUse, P, public
 from nextstate.envs.lifetime import closing_environments
 from nextstate.util.errors import NextstateError
+from nextstate.util.generic import R
 from nextstate.util.options import Option
 
 if TYPE_CHECKING:
@@ -24,20 +26,18 @@ if TYPE_CHECKING:
 _CALLS_READ = 20_000
 """To infer the tools' schemas."""
 
+HostFlags = Annotated[Any, ModelUse(knows_all_prompts=False)]
 StartsData = Annotated[Data | None, Option("A log of tool calls. Its episodes give the starts.")]
 Variant = Annotated[
     int, Option("Start as this episode of the log does, or as this variant.", at_least=0)
 ]
 
 
-@public
-def open_episode(
-    simulator: options.Simulator,
+def open_host(
+    simulator: object,
     *,
     data: StartsData = None,
     world: options.World = None,
-    variant: Variant = 0,
-    seed: options.Seed = 0,
     tasks: options.TasksFile = None,
     tools: options.Tools = None,
     games: options.Games = None,
@@ -47,46 +47,7 @@ def open_episode(
     columns: options.Columns = None,
     shape: options.Shape = None,
     unordered: options.Unordered = None,
-    **flags: options.StepwiseFlags,
-) -> "Episode":
-    """An episode to call tools in, for a `with` block. `oracle` with a `world` is the real one."""
-    host = open_host(
-        simulator,
-        flags,
-        data=data,
-        world=world,
-        tasks=tasks,
-        tools=tools,
-        games=games,
-        answer=answer,
-        rules=rules,
-        errors=errors,
-        columns=columns,
-        shape=shape,
-        unordered=unordered,
-    )
-    with ExitStack() as on_failure:
-        on_failure.enter_context(host)
-        episode = host.open(variant, seed=str(seed))
-        episode.resources.push(on_failure.pop_all())
-    return episode
-
-
-def open_host(
-    simulator: object,
-    flags: Mapping[str, object],
-    *,
-    data: Data | None = None,
-    world: object = None,
-    tasks: PathLike | None = None,
-    tools: Tools = None,
-    games: Names | None = None,
-    answer: str = "diff",
-    rules: PathLike | None = None,
-    errors: str | None = None,
-    columns: Columns = None,
-    shape: str | None = None,
-    unordered: Names | None = None,
+    **flags: object,
 ) -> "ToolHost":
     """From the flags of a command that lets agents act. It owns what it opens: close it."""
     from nextstate.agents.tool_host import ToolHost
@@ -114,6 +75,35 @@ def open_host(
         environments.clear()
         host.resources.push(resources.pop_all())
     return host
+
+
+def takes_host_options(function: Callable[P, R]) -> Callable[P, R]:
+    """Declare the keywords of `open_host` for a function, which gets them among its `**flags`."""
+    own = inspect.signature(function)
+    *named, flags = own.parameters.values()
+    shared = inspect.signature(open_host).parameters.values()
+    added = [parameter for parameter in shared if parameter.name not in own.parameters]
+    function.__signature__ = own.replace(parameters=[*named, *added, flags])  # type: ignore[attr-defined]
+    return function
+
+
+@public
+@takes_host_options
+def open_episode(
+    simulator: options.Simulator,
+    *,
+    data: StartsData = None,
+    world: options.World = None,
+    variant: Variant = 0,
+    seed: options.Seed = 0,
+    **flags: HostFlags,
+) -> "Episode":
+    """An episode to call tools in, for a `with` block. `oracle` with a `world` is the real one."""
+    with ExitStack() as on_failure:
+        host = on_failure.enter_context(open_host(simulator, data=data, world=world, **flags))
+        episode = host.open(variant, seed=str(seed))
+        episode.resources.push(on_failure.pop_all())
+    return episode
 
 
 def _logged_starts(

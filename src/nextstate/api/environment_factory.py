@@ -4,7 +4,7 @@ from contextlib import ExitStack
 from typing import TYPE_CHECKING, Annotated
 
 from nextstate.api import options
-from nextstate.api.agents import StartsData, open_host
+from nextstate.api.agents import HostFlags, StartsData, open_host, takes_host_options
 from nextstate.api.public import public
 from nextstate.util.errors import NextstateError
 from nextstate.util.options import Option
@@ -20,53 +20,32 @@ _NO_STATE = (
 
 
 @public
+@takes_host_options
 def environment_factory(
     simulator: options.Simulator,
     *,
     data: StartsData = None,
     world: options.World = None,
-    tasks: options.TasksFile = None,
     reward: Annotated[
         bool | None, Option("Reward a win with 1. Default: in a world, and not from a log.")
     ] = None,
-    tools: options.Tools = None,
-    games: options.Games = None,
-    answer: options.Answer = "diff",
-    rules: options.WorldRules = None,
-    errors: options.Errors = None,
-    columns: options.Columns = None,
-    shape: options.Shape = None,
-    unordered: options.Unordered = None,
-    **flags: options.StepwiseFlags,
+    **flags: HostFlags,
 ) -> "EnvironmentFactory":
     """What TRL's `GRPOTrainer` takes as `environment_factory`, for a `with` block."""
+    from nextstate.agents.goals import check_won
     from nextstate.agents.trl import EnvironmentFactory
     from nextstate.envs.tools.world import ToolWorld
 
     no_goal = "" if data is None else _NO_GOAL
-    host = open_host(
-        simulator,
-        flags,
-        data=data,
-        world=world,
-        tasks=tasks,
-        tools=tools,
-        games=games,
-        answer=answer,
-        rules=rules,
-        errors=errors,
-        columns=columns,
-        shape=shape,
-        unordered=unordered,
-    )
     with ExitStack() as on_failure:
-        on_failure.enter_context(host)
+        host = on_failure.enter_context(open_host(simulator, data=data, world=world, **flags))
         rewards = not no_goal if reward is None else reward
-        real = getattr(host.world, "inner", None)
-        if host.is_simulated and isinstance(real, ToolWorld) and real.hides_won:
+        if host.is_simulated and isinstance(host.real, ToolWorld) and host.real.hides_won:
             no_goal = _NO_STATE
         if rewards and no_goal:
             raise NextstateError(no_goal)
+        if rewards:
+            check_won(host.real)
         factory = EnvironmentFactory(host, reward=rewards, no_goal=no_goal)
         on_failure.pop_all()
     return factory

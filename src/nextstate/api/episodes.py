@@ -158,9 +158,9 @@ def _opened(
     simulator: object, flags: dict[str, object], concurrency: int | None
 ) -> "BaseSimulator":
     """`concurrency` goes to a simulator that has threads. Others are run in so many processes."""
-    from nextstate.simulators.registry import simulator_kind
+    from nextstate.simulators.registry import spec_kind
 
-    if simulator_kind(flags.get("fallback") or simulator) in THREADED.kinds:
+    if spec_kind(flags.get("fallback") or simulator) in THREADED.kinds:
         flags = flags | {"concurrency": concurrency}
     return opened(simulator, flags)
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Annotated
 
 from nextstate.api import options
-from nextstate.api.agents import StartsData, Variant, open_host
+from nextstate.api.agents import HostFlags, StartsData, Variant, open_host, takes_host_options
 from nextstate.api.arguments import listed
 from nextstate.api.options import Names, PathLike
 from nextstate.api.public import public
@@ -68,6 +68,7 @@ IdleTimeout = Annotated[
 
 
 @public
+@takes_host_options
 def serve(
     simulator: options.Simulator,
     *,
@@ -85,16 +86,7 @@ def serve(
     allowed_hosts: AllowedHosts = None,
     max_episodes: MaxEpisodes = None,
     idle_timeout: IdleTimeout = 1800.0,
-    tasks: options.TasksFile = None,
-    tools: options.Tools = None,
-    games: options.Games = None,
-    answer: options.Answer = "diff",
-    rules: options.WorldRules = None,
-    errors: options.Errors = None,
-    columns: options.Columns = None,
-    shape: options.Shape = None,
-    unordered: options.Unordered = None,
-    **flags: options.StepwiseFlags,
+    **flags: HostFlags,
 ) -> None:
     """Serve a simulator's tools to agents, as an MCP server.
 
@@ -121,23 +113,8 @@ def serve(
             names = listed("allowed-hosts", allowed_hosts) or ()
             access = Access(host, Path(token_file) if token_file else None, names)
             run = partial(serve_http, access, stack.enter_context(access.listen(http)))
-        served = open_host(
-            simulator,
-            flags,
-            data=data,
-            world=world,
-            tasks=tasks,
-            tools=tools,
-            games=games,
-            answer=answer,
-            rules=rules,
-            errors=errors,
-            columns=columns,
-            shape=shape,
-            unordered=unordered,
-        )
-        stack.enter_context(served)
-        served.check_variant(variant)
+        served = stack.enter_context(open_host(simulator, data=data, world=world, **flags))
+        served.world.check_variant(variant)
         log = None
         if record:
             source = "simulated" if served.is_simulated else "real"

@@ -129,11 +129,11 @@ def _shared_out(
     given: SimulatorOptions, simulator: object, agents: Sequence[object], concurrency: int | None
 ) -> tuple[SimulatorOptions, ModelOptions]:
     """The simulator's options and the agents'. One that suits neither is left to be refused."""
-    from nextstate.agents.registry import MODEL_KINDS, agent_kind
-    from nextstate.simulators.registry import simulator_kind
+    from nextstate.agents.registry import MODEL_KINDS
+    from nextstate.simulators.registry import spec_kind
 
-    kind = simulator_kind(given.fallback or simulator)
-    models = {agent_kind(spec) for spec in agents}.intersection(MODEL_KINDS)
+    kind = spec_kind(given.fallback or simulator)
+    models = {spec_kind(spec) for spec in agents}.intersection(MODEL_KINDS)
     own: dict[str, Any] = structs.asdict(given)
     own["concurrency"] = concurrency
     theirs: dict[str, Any] = {"concurrency": concurrency}

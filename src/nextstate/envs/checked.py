@@ -60,7 +60,7 @@ class CheckedWorld(LiveWorld):
         return get_json_based_format(self.shape)
 
     def start(self, variant: int) -> Step:
-        self._check_variant(variant)
+        self.check_variant(variant)
         with self._lock:
             first = call_for_step(self.name, "start", self.environment.start, variant)
         return self._arrive(first.replace(reward=0), None, None)

@@ -89,12 +89,6 @@ class LiveWorld(World):
     def close(self) -> None:
         close(self.environment)
 
-    def _check_variant(self, variant: int) -> None:
-        most = self.variants
-        if variant < 0 or (most is not None and variant >= most):
-            allowed = "0 and above" if most is None else f"0 to {most - 1}"
-            raise NextstateError(f"{self.name} has no variant {variant}, only {allowed}.")
-
     def _checked(self, step: Step, copy: Callable[[Step], Step]) -> Step:
         """A `copy` of the environment's step, which raises `TypeError` or `ValueError` if bad."""
         try:

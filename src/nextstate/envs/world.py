@@ -121,6 +121,12 @@ class World(Environment):
         """Whether there is any variant but 0."""
         return self.variants != 1
 
+    def check_variant(self, variant: int) -> None:
+        most = self.variants
+        if variant < 0 or (most is not None and variant >= most):
+            allowed = "0 and above" if most is None else f"0 to {most - 1}"
+            raise NextstateError(f"{self.name} has no variant {variant}, only {allowed}.")
+
     def first_variants(self, count: int) -> Sequence[int]:
         """So many variants, or all that there are."""
         return range(min(count, self.variants or count) if self.varies else 1)

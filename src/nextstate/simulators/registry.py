@@ -20,7 +20,7 @@ _FORMS = (
 )  # fmt: skip
 
 
-def simulator_kind(spec: object) -> str:
+def spec_kind(spec: object) -> str:
     """What comes before the colon of a name. An object is of the kind py."""
     return spec.partition(":")[0] if isinstance(spec, str) else "py"
 
@@ -34,7 +34,7 @@ def open_simulator(spec: object, options: SimulatorOptions | None = None) -> Bas
         if spec.opened_from and spec.prompted and spec.opened_from[1].max_cost is not None:
             tell("Note: max_cost caps this call on its own, whatever the simulator spent before.")
         return open_simulator(*spec.opened_from) if spec.opened_from else spec
-    kind = simulator_kind(spec)
+    kind = spec_kind(spec)
     name = spec if isinstance(spec, str) else "an object"
     rest = name.partition(":")[2]
     if kind in PROVIDERS:

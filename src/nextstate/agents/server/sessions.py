@@ -231,7 +231,7 @@ class Sessions:
     def _start(self, key: str, variant: int) -> Session:
         host, settings = self.host, self.settings
         try:
-            host.check_variant(variant)
+            host.world.check_variant(variant)
         except NextstateError as error:
             raise Refused(HTTPStatus.BAD_REQUEST, str(error)) from None
         self._check_room()

@@ -170,7 +170,7 @@ class ToolWorld(LiveWorld):
     # Episodes
 
     def start(self, variant: int) -> Step:
-        self._check_variant(variant)
+        self.check_variant(variant)
         with self.lock:
             if not self.overlaps and self._newest:
                 self._newest.last = None
