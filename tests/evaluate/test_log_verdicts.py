@@ -272,3 +272,8 @@ def test_recorded_worlds(shared, tmp_path, name):
         for each in nextstate.score(answers, data=path).conditions:
             right = each.strict.dynamic.correct + each.strict.static.correct
             assert (right, each.unreadable) == (0 if spoil else len(rows), 0)
+
+
+def test_an_error_that_recurs_tells_a_flag_from_a_number():
+    errors = [nextstate.judge(row_of(5, value), Step(5)).errors for value in (1, True, 1)]
+    assert errors == [[f"/ is 5, should be {true}"] for true in ("1", "true", "1")]

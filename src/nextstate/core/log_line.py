@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from msgspec import Struct
+from msgspec import Struct, json
 
 LOG_FORMAT = 1
 """Written as `log_format` in each line of our own. Users' logs have no such key."""
@@ -45,3 +45,6 @@ class LogLine(Struct, omit_defaults=True, gc=False):
     told: Any = None
     criteria: Any = None
     tools: Any = None
+
+
+decode_line = json.Decoder(LogLine).decode

@@ -1,6 +1,6 @@
 """When two rows have the same input, or make the same change. All rest on `StateFormat.key`."""
 
-from nextstate.core.formats.registry import get_format, kind_of
+from nextstate.core.formats.registry import PLAIN, get_format, kind_of
 from nextstate.core.json_values import Json, hash_bytes, hash_json
 from nextstate.core.tasks import TaskName
 from nextstate.core.transition import Transition
@@ -57,4 +57,4 @@ def world_key(world: str, shape: str) -> str:
 
     A game has a name of its own. A log's world may be named after its file, so its shape counts.
     """
-    return world if shape == "objects" else kind_of(shape)
+    return kind_of(shape) if kind_of(shape) in PLAIN else world

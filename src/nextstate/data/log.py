@@ -7,28 +7,28 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from functools import cached_property
+from io import BufferedRandom
 from itertools import compress, count, islice
 from pathlib import Path
 from tempfile import TemporaryFile
-from typing import IO
+from typing import IO, cast
 
 import msgspec
 
-from nextstate.core.formats.base import get_json_based_format
-from nextstate.core.formats.text import TextFormat
 from nextstate.core.json_values import check_levels, encode, encode_sorted
+from nextstate.core.log_line import decode_line
 from nextstate.core.tasks import TaskName
 from nextstate.core.tools.criteria import Judging
 from nextstate.core.transition import Transition
 from nextstate.data.ceiling import Ceiling, Repeats, ceiling
 from nextstate.data.origins import write_origins
 from nextstate.data.readers.columns import AS_IT_IS, Layout
-from nextstate.data.readers.episodes.index import EpisodeIndex, RowError
+from nextstate.data.readers.episodes.index import RowError
 from nextstate.data.readers.episodes.linking import Linker
-from nextstate.data.readers.episodes.rows import Exchange, Histories, RowReader, decode_line
+from nextstate.data.readers.episodes.rows import Exchange, Histories, RowReader
 from nextstate.data.readers.opening import open_reader
-from nextstate.data.readers.parser import stored_entries
-from nextstate.data.readers.records import Entries, Records
+from nextstate.data.readers.parser import OwnLines
+from nextstate.data.readers.records import Entries, Reader, Records
 from nextstate.data.readers.shapes import check_ignored, check_unordered, choose_shape
 from nextstate.data.store import RowKey, Store, no_room
 from nextstate.data.tool_log import ToolLog, choose_judging
@@ -39,7 +39,6 @@ from nextstate.util.terminal import tell
 
 MAX_WORLDS = 10_000
 _ROWS_COMPARED = 300
-_check_history = TextFormat().check_state
 
 
 class Log(Store):
@@ -67,35 +66,35 @@ class Log(Store):
         self._recent: tuple[str, int, Transition] | None = None
         self._random: dict[str, bool] = {}
         quiet = lax or shapes is not None
-        parser = None
-        if not verbatim and shapes is None:
+        parser: Reader
+        if verbatim or shapes is not None:
+            parser = OwnLines(path, records or iter(()))
+        else:
             parser = open_reader(path, records, layout.columns, lax)
-            if not quiet:
-                parser.explain()
-        self._implied = parser.implied if parser else set()
-        self.warnings = parser.warnings if parser else []
+        if not quiet:
+            parser.explain()
+        self._implied, self.warnings = parser.implied, parser.warnings
         """What a reader of any figure must know about how the log was read."""
         try:
             self._file = TemporaryFile(buffering=2**16)  # noqa: SIM115
             weakref.finalize(self, _discard, self._file)
             with rare_collection():
-                self._add(parser.entries() if parser else stored_entries(path, records or iter(())))
+                self._add(parser.entries())
         except OSError as error:
             raise no_room(error.strerror or error) from None
+        self.indexes = {name: world.index for name, world in self._worlds.items()}
+        """How each world's lines join up."""
         for name, world in self._worlds.items():
             try:
-                world.index.shape = (shapes or {}).get(name) or choose_shape(world, layout)
-                Linker(world.index, world.entry, parser.columns if parser else {}).run()
-                if parser:
-                    parser.check_links(name, world.index, world.entry)
+                world.index.set_shape((shapes or {}).get(name) or choose_shape(world, layout))
+                Linker(world.index, world.entry, parser.columns).run()
+                parser.check_links(name, world.index, world.entry)
             except RowError as error:
                 raise bad_json(path, world.index.lines[error.position], error) from None
         self.shapes = {name: self.shape(name) for name in self.games()}
         self.judging = dict(judging or {}) if shapes is not None else self._choose_judging()
-        own = parser.tools if parser else {}
-        self.tools = {name: [*layout.tools] for name in self.shapes} if layout.tools else own
-        self.names_worlds = parser.names_worlds if parser else True
-        self.task_ids = parser.task_ids if parser else {}
+        self.tools = {name: [*layout.tools] for name in self.shapes if layout.tools} or parser.tools
+        self.names_worlds, self.task_ids = parser.names_worlds, parser.task_ids
         self._tools = {name: ToolLog(self._worlds[name], own) for name, own in self.judging.items()}
         if not quiet:
             if len(self):
@@ -104,30 +103,22 @@ class Log(Store):
             self._report()
 
     def __len__(self) -> int:
-        return sum(world.index.judged.count(1) for world in self._worlds.values())
+        return sum(index.judged.count(1) for index in self.indexes.values())
 
     def games(self) -> list[str]:
-        return sorted(name for name, world in self._worlds.items() if 1 in world.index.judged)
+        return sorted(name for name, index in self.indexes.items() if 1 in index.judged)
 
     def shape(self, world: str) -> str:
-        return self.episode_index(world).shape
-
-    def episode_index(self, world: str) -> EpisodeIndex:
-        """How a world's lines join up."""
-        return self._worlds[world].index
-
-    def episode_indexes(self) -> dict[str, EpisodeIndex]:
-        """The same for every world."""
-        return {name: world.index for name, world in self._worlds.items()}
+        return self.indexes[world].shape
 
     def ids(self, world: str) -> Iterator[int]:
         """A line that only ends an episode has an id too, but is not among them."""
-        index = self.episode_index(world)
+        index = self.indexes[world]
         return compress(index.ids or count(), index.judged)
 
     def paths(self, world: str) -> Iterator[list[int]]:
         """The ids of each episode in order, or of its parts if its steps don't all join up."""
-        index = self.episode_index(world)
+        index = self.indexes[world]
         if not index.ids:
             return index.paths()
         ids = list(index.ids)
@@ -139,7 +130,7 @@ class Log(Store):
 
     def episodes(self, world: str) -> dict[int, list[int]]:
         """The ids of each episode's rows, by its number in the world's index."""
-        index = self.episode_index(world)
+        index = self.indexes[world]
         episodes = defaultdict(list)
         numbers = compress(index.episodes, index.judged)
         for episode, row_id in zip(numbers, self.ids(world), strict=True):
@@ -191,10 +182,7 @@ class Log(Store):
         if keys is None:
             return self._whole_digest
         rows = (msgspec.structs.replace(self[key], episode="") for key in keys)
-        hashes = (
-            hashlib.sha256(encode_sorted(get_json_based_format(row.shape).store(row))).digest()
-            for row in rows
-        )
+        hashes = (hashlib.sha256(encode_sorted(row.format.store(row))).digest() for row in rows)
         return f"{sum(map(int.from_bytes, hashes)) % 2**256:064x}"
 
     def write(self, path: Path) -> None:
@@ -206,23 +194,20 @@ class Log(Store):
     def _whole_digest(self) -> str:
         """Times and other names for endings and episodes count only where they change a row."""
         implied = self._implied
-        marked = implied or any(world.index.marked for world in self._worlds.values())
+        marked = implied or any(index.marked for index in self.indexes.values())
         if marked and not ("done" in implied and any(row.after.done for row in self)):
             with suppress(NextstateError):
                 plain = Log(self.path, self._unmarked(), shapes=self.shapes)
                 if all(_same_rows(self, plain, world) for world in self._worlds):
                     return plain.digest()
         self._file.seek(0)
-        digest = hashlib.sha256()
-        while chunk := self._file.read(2**20):
-            digest.update(chunk)
-        return digest.hexdigest()
+        return hashlib.file_digest(cast(BufferedRandom, self._file), "sha256").hexdigest()
 
     def _shows_chance(self, world: str) -> bool:
         """All rows are compared only if their hashes, or the first rows, show a conflict."""
         keys = ((world, row_id) for row_id in self.ids(world))
         first = ((world, row_id) for row_id in islice(self.ids(world), _ROWS_COMPARED))
-        suspect = self.episode_index(world).may_conflict() or self.ceiling(first).conflicting > 0
+        suspect = self.indexes[world].may_conflict() or self.ceiling(first).conflicting > 0
         return suspect and Repeats(self.__getitem__, keys).settle()[1] is True
 
     def _choose_judging(self) -> dict[str, Judging]:
@@ -255,8 +240,6 @@ class Log(Store):
                     if len(worlds) == MAX_WORLDS:
                         raise ValueError(f"a log may have at most {MAX_WORLDS:,} worlds")
                     world = worlds[entry.world] = RowReader(self._file, histories)
-                if entry.history is not None:
-                    _check_history(entry.history)
                 text = world.index.add(entry, line, offset)
                 check_levels(text, spare=1)
             except (ValueError, OverflowError, RecursionError) as error:
@@ -265,7 +248,7 @@ class Log(Store):
         self._file.flush()
 
     def _report(self) -> None:
-        indexes = [world.index for world in self._worlds.values()]
+        indexes = self.indexes.values()
         if broken := sorted(index.lines[at] for index in indexes for at in index.broken):
             more = f", nor do {len(broken) - 1:,} other rows" if len(broken) > 1 else ""
             self.warnings.append(
@@ -285,6 +268,6 @@ def _discard(file: IO[bytes]) -> None:
 
 
 def _same_rows(log: Log, unmarked: Log, world: str) -> bool:
-    one, other = log.episode_index(world), unmarked.episode_index(world)
+    one, other = log.indexes[world], unmarked.indexes[world]
     linked_alike = one.has_all_outcomes() or one.after == other.after
     return linked_alike and one.judged == other.judged and not one.done_counts_truncation

@@ -215,7 +215,7 @@ class EpisodeSampler(Sampler):
         reader = open_reader(
             path, None if path.is_dir() else read_table(path), log.layout.columns, False
         )
-        for world, episode, line in reader.copies(log.episode_indexes()):
+        for world, episode, line in reader.copies(log.indexes):
             if part := self._parts.get((world, episode)):
                 yield part, line + b"\n"
 
@@ -242,7 +242,7 @@ class EpisodeSampler(Sampler):
             )
 
         def seeded_hash(episode: int) -> bytes:
-            name = self._log.episode_index(world).name(episode)
+            name = self._log.indexes[world].name(episode)
             return hashlib.sha256(f"{self._options.seed} {name}".encode()).digest()
 
         wanted = (self._options.test_share or TEST_SHARE) * sum(sizes.values())

@@ -143,10 +143,6 @@ def _chains(segments: list[_Segment]) -> list[list[int]]:
 
     Where episodes meet in a state, it is unknown which went which way, so they are one chain.
     """
-    import numpy as np
-    from scipy.sparse import coo_array
-    from scipy.sparse.csgraph import connected_components
-
     chained = [index for index, segment in enumerate(segments) if segment.chained]
     leaving: dict[int | None, list[int]] = grouped(chained, lambda index: segments[index].begin)
     reached = {segments[index].end for index in chained}
@@ -156,11 +152,7 @@ def _chains(segments: list[_Segment]) -> list[list[int]]:
         for state in (segments[index].begin, segments[index].end)
         if state in reached and state in leaving
     ]
-    ends = np.array(links, int).reshape(-1, 2).T
-    graph = coo_array(
-        (np.ones(len(links)), (ends[0], ends[1])), shape=(len(segments), len(segments))
-    )
-    labels = connected_components(graph, directed=False)[1].tolist()
+    labels = _components(len(segments), links)
 
     def continues(index: int) -> bool:
         return segments[index].chained and segments[index].begin in reached
@@ -174,6 +166,18 @@ def _chains(segments: list[_Segment]) -> list[list[int]]:
                 following = leaving.pop(segments[index].end, [])
                 waiting += sorted(following, key=lambda p: segments[p].begin == segments[p].end)
     return list(grouped(order, labels.__getitem__).values())
+
+
+def _components(size: int, links: list[tuple[int, int]]) -> Sequence[int]:
+    """A label for each node of a graph, equal where links join them."""
+    if not links:  # As with named episodes. SciPy takes longer to load than a small run does.
+        return range(size)
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
+
+    graph = coo_array(([1.0] * len(links), tuple(zip(*links, strict=True))), shape=(size, size))
+    labels: list[int] = connected_components(graph, directed=False)[1].tolist()
+    return labels
 
 
 def _setups(store: Store, world: str, segments: list[_Segment]) -> list[int]:

@@ -8,6 +8,7 @@ from pathlib import Path
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, NamedTuple
 
+from nextstate.core.formats.registry import PLAIN, kind_of
 from nextstate.core.tools.criteria import Judging
 from nextstate.core.transition import Transition
 from nextstate.data.log import Log
@@ -161,7 +162,7 @@ def _source_for(records: Records) -> str:
     """The name of the `Source` that the first record calls for."""
     first = records.first
     if is_row(first):
-        return _GAME_ROWS if unpack(first)[0].shape == "objects" else _LOG
+        return _LOG if kind_of(unpack(first)[0].shape) in PLAIN else _GAME_ROWS
     if (isinstance(first, dict | list) or not records.in_memory) and _is_log(first):
         return _LOG
     if is_export(first):
@@ -198,12 +199,18 @@ def locate(data: str | Path) -> tuple[Path, Path | None]:
     )
 
 
-def trace_folder(data: Data, given: Mapping[str, str] = AS_IT_IS.columns) -> Path | None:
-    """The folder that `data` names, if it holds traces and no part of a split."""
+def _folder(data: Data) -> Path | None:
+    """The folder that `data` names, if it names one by its path."""
     if not isinstance(data, str | Path) or is_named(data):
         return None
-    folder = Path(data).expanduser()
-    if not folder.is_dir() or is_split(folder) or training_file(folder):
+    path = Path(data).expanduser()
+    return path if path.is_dir() else None
+
+
+def trace_folder(data: Data, given: Mapping[str, str] = AS_IT_IS.columns) -> Path | None:
+    """The folder that `data` names, if it holds traces and no part of a split."""
+    folder = _folder(data)
+    if not folder or is_split(folder) or training_file(folder):
         return None
     return folder if holds_traces(folder, given) else None
 
@@ -215,15 +222,11 @@ def is_split(folder: Path) -> bool:
 
 def training_part(data: Data) -> Data:
     """What to train on. Elsewhere a folder stands for its test part, which must stay unseen."""
-    if not isinstance(data, str | Path) or is_named(data):
-        return data
-    folder = Path(data).expanduser()
-    if not folder.is_dir():
+    folder = _folder(data)
+    if not folder or trace_folder(folder):
         return data
     if file := training_file(folder):
         return file
-    if trace_folder(folder):
-        return data
     raise NextstateError(
         f"{folder} has no training part: none of {', '.join(_TRAINING_FILES)} is in it. Name the "
         "file to train on."

@@ -1,6 +1,7 @@
 import gzip
 import json
 import random
+import time
 import zipfile
 
 import numpy
@@ -236,6 +237,39 @@ def test_a_bad_file_is_refused_with_its_cause(tmp_path, text, flags, cause):
     (tmp_path / "log").write_text(text)
     with pytest.raises(NextstateError, match=cause):
         nextstate.load_rows("log", **flags)
+
+
+@pytest.mark.parametrize(
+    ("key", "value"),
+    [
+        ("criteria", {"judge": 5}),
+        ("told", [{"role": "user"}]),
+        ("history", [{"observation": "Hall.", "told": 3}]),
+        ("history", []),
+        ("time_order", "noon"),
+        ("episode_group", [1]),
+        ("state_id", 2**70),
+    ],
+)
+def test_an_edited_line_of_our_own_is_refused_with_its_key(key, value):
+    line = {"observation": "Hall.", "action": "go", "next_observation": "Yard.", "log_format": 1}
+    with pytest.raises(NextstateError, match=rf"line 2: .* at `\$\.{key}"):
+        nextstate.load_rows([line, line | {key: value}])
+
+
+@pytest.mark.parametrize("column", ["timestamp", "step"])
+@pytest.mark.parametrize("day", ["2024-03-31T", "31.03.2024 "])
+def test_times_keep_their_order_where_the_local_clocks_go_forward(monkeypatch, column, day):
+    times = "02:58", "02:59", "03:00", "03:01"
+    log = [{"episode": 1, column: day + at, "state": n, "action": 1} for n, at in enumerate(times)]
+    try:
+        with monkeypatch.context() as patch:
+            patch.setenv("TZ", "CET-1CEST,M3.5.0,M10.5.0/3")
+            time.tzset()
+            rows = nextstate.load_rows(log)
+    finally:
+        time.tzset()
+    assert [(row.before.state, row.after.state) for row in rows] == [(0, 1), (1, 2), (2, 3)]
 
 
 def test_chats_give_each_call_its_own_reply():

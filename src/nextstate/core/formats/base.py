@@ -18,7 +18,7 @@ from nextstate.core.equality import same_value
 from nextstate.core.formats.objects.state import Object
 from nextstate.core.formats.registry import get_format
 from nextstate.core.json_values import encode_sorted, hash_bytes, plain_copy
-from nextstate.core.log_line import LOG_FORMAT, LogLine
+from nextstate.core.log_line import LOG_FORMAT, LogLine, decode_line
 from nextstate.core.query import Query
 from nextstate.core.rules import Rules
 from nextstate.core.schemas import Schema, record
@@ -239,7 +239,7 @@ class JsonBasedFormat(StateFormat[S]):
         )
 
     def load(self, text: bytes) -> Transition[S]:
-        return self.from_line(msgspec.json.decode(text, type=LogLine))
+        return self.from_line(decode_line(text))
 
     def from_line(self, line: LogLine) -> Transition[S]:
         """The transition of a line that has its `shape`, its `state_id` and its outcome."""

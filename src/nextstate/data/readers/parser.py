@@ -9,7 +9,7 @@ import msgspec
 
 from nextstate.core.actions import action_text
 from nextstate.core.json_values import check_finite, encode
-from nextstate.core.log_line import LOG_FORMAT, LogLine
+from nextstate.core.log_line import LOG_FORMAT, LogLine, decode_line
 from nextstate.core.tools.calls import as_call
 from nextstate.core.tools.schemas import as_schemas, schema_name
 from nextstate.data.readers.column_map import ColumnMap, suggestions
@@ -56,7 +56,6 @@ class _PlainLine(LogLine, forbid_unknown_fields=True):
     """A line with no key but ours, which is decoded in one call."""
 
 
-_decode = msgspec.json.Decoder(LogLine).decode
 _decode_plain = msgspec.json.Decoder(_PlainLine).decode
 _decode_object = msgspec.json.Decoder(dict).decode
 
@@ -253,11 +252,11 @@ class Parser(Reader):
 
     def _complete(self, entry: LogLine, row: Row | None) -> None:
         """Check a step's values, and give it its place in an episode."""
-        if entry.step is not None:
-            if type(entry.step) is not int:
-                entry.step = self._markers.parse_step(entry.step)
+        if (cell := entry.step) is not None:
+            if type(cell) is not int:  # Stored runs resume by a digest that holds the local time.
+                entry.step = self._markers.parse_step(cell, zone=None)
             if entry.step >= MIN_TIMESTAMP:
-                entry.time_order = entry.step
+                entry.time_order = cell if type(cell) is int else self._markers.parse_step(cell)
         _normalize(entry, self._world)
         if row is not None:
             self._markers.mark(entry, row)
@@ -325,7 +324,7 @@ def _from_python(cells: list[object]) -> LogLine:
         text = encode(values)
     except UnicodeEncodeError:
         text = to_json(values)
-    entry = _decode(text)
+    entry = decode_line(text)
     if b"null" not in text:  # NaN and infinity are encoded so.
         return entry
     for key in FIELDS:
@@ -344,16 +343,24 @@ def _became_floats(rows: list[Row], name: str) -> bool:
     return whole and 0 < len(filled) < len(cells)
 
 
-def stored_entries(path: Path, records: Records) -> Entries:
-    """Lines of our own, exactly as they were written."""
-    for line, record in records:
-        try:
-            if not isinstance(record, str | bytes):
-                raise ValueError("the file must be JSON Lines")
-            entry = _decode(record)
-            if type(entry.log_format) is int:
-                check_format(path, entry.log_format, LOG_FORMAT)
-            _normalize(entry, path.name)
-        except (*BAD_VALUE, msgspec.DecodeError) as error:
-            raise bad_json(path, line, error) from None
-        yield line, record, entry
+class OwnLines(Reader):
+    """Reads lines of our own, exactly as they were written."""
+
+    names_worlds = True
+
+    def __init__(self, path: Path, records: Records) -> None:
+        self._path, self._records, self.warnings = path, records, []
+
+    def entries(self) -> Entries:
+        path = self._path
+        for line, record in self._records:
+            try:
+                if not isinstance(record, str | bytes):
+                    raise ValueError("the file must be JSON Lines")
+                entry = decode_line(record)
+                if type(entry.log_format) is int:
+                    check_format(path, entry.log_format, LOG_FORMAT)
+                _normalize(entry, path.name)
+            except BAD_VALUE as error:
+                raise bad_json(path, line, error) from None
+            yield line, record, entry

@@ -49,9 +49,9 @@ class Reader(ABC):
     def entries(self) -> Entries:
         """The steps of all the records. At their end come the faults that only all of them show."""
 
-    @abstractmethod
     def copies(self, log: Mapping[str, EpisodeIndex]) -> Iterator[tuple[str, int, bytes]]:
-        """The `log` as lines that name their episodes, each after its world and its episode."""
+        """A user's `log` as lines that name their episodes, each after its world and episode."""
+        raise NotImplementedError
 
     def explain(self) -> None:  # noqa: B027
         """Say how the source is read, where that is not plain."""

@@ -5,10 +5,16 @@ from array import array
 from collections.abc import Iterable, Iterator
 from itertools import compress
 from operator import neg, xor
+from typing import Annotated
+
+import msgspec
+from msgspec import Meta, Struct
 
 from nextstate.core.formats.facts import look_like_facts
+from nextstate.core.formats.registry import get_format
 from nextstate.core.json_values import encode
 from nextstate.core.log_line import LOG_FORMAT, LogLine
+from nextstate.core.tools.criteria import Criteria
 from nextstate.data.readers.values.scalars import MIN_TIMESTAMP
 
 ACTION, STATE, NEXT_STATE, OBSERVATION, NEXT_OBSERVATION, DONE, NEW_TASK, JOINS = (
@@ -27,11 +33,34 @@ class RowError(ValueError):
         self.position = position
 
 
+class _Message(Struct):
+    role: str
+    content: str
+
+
+class _Turn(Struct):
+    observation: str
+    told: list[_Message] = []
+
+
+class _OwnKeys(Struct, gc=False):
+    """The types of the keys that nextstate writes, as someone may have edited its lines."""
+
+    state_id: Annotated[int, Meta(ge=-(2**63), le=2**63 - 1)] | None
+    history: Annotated[list[_Turn], Meta(min_length=1)] | None
+    episode_group: str | None
+    time_order: float | None
+    told: list[_Message] | None
+    criteria: Criteria | None
+
+
 class EpisodeIndex:
     """Arrays with an item for each row, by its position. `add` fills them, and `Linker` links."""
 
     def __init__(self) -> None:
         self.shape = ""
+        self.is_text = False
+        """Whether the shape has no state, so that rows are judged on their observations."""
         self.flags = bytearray()
         self.lines, self.offsets = array("q"), array("q")
         self.steps = array("d")
@@ -82,10 +111,10 @@ class EpisodeIndex:
             self.facts.add(entry.next_state)
             if not flags & JOINS:
                 self.facts.add(entry.state)
-        if entry.time_order is not None or entry.cut_off or entry.episode_group:
-            self._note_marks(entry)
         if entry.log_format is not None:
             self._note_own_keys(entry)
+        if entry.time_order is not None or entry.cut_off or entry.episode_group:
+            self._note_marks(entry)
         step = entry.step
         if step is None or (entry.time_order is not None and step >= MIN_TIMESTAMP):
             step = math.nan
@@ -108,10 +137,13 @@ class EpisodeIndex:
         self._last_next_state = next_state
         return encode(entry)
 
+    def set_shape(self, shape: str) -> None:
+        self.shape, self.is_text = shape, not get_format(shape).has_state
+
     def may_conflict(self) -> bool:
         """Once linked: whether inputs that are written alike have outcomes that are not."""
         outcomes: Iterable[int] = self._outcomes
-        if not all(own & NEXT_STATE for own in set(self.flags)):
+        if not self.all_have(NEXT_STATE):
             following = (self._states[at] if at >= 0 else 0 for at in self.after)
             outcomes = map(xor, outcomes, following)
         seen: dict[int, int] = {}
@@ -126,7 +158,7 @@ class EpisodeIndex:
         """The shape, by all the states."""
         if self._stated_shape:
             return self._stated_shape
-        if not any(flags & (STATE | NEXT_STATE) for flags in set(self.flags)):
+        if not self.any_has(STATE | NEXT_STATE):
             return "text"
         return "facts" if self.facts.all_text() and look_like_facts(self.facts.items) else "json"
 
@@ -134,6 +166,12 @@ class EpisodeIndex:
     def done_counts_truncation(self) -> bool:
         """Whether `done` was written as `terminated or truncated`."""
         return self._cut_and_done and not self._cut_alone
+
+    def all_have(self, flags: int) -> bool:
+        return all(own & flags == flags for own in set(self.flags))
+
+    def any_has(self, flags: int) -> bool:
+        return any(own & flags for own in set(self.flags))
 
     def has_replies(self) -> bool:
         """Whether rows with states have a text after their action, or the rows after them do."""
@@ -144,8 +182,7 @@ class EpisodeIndex:
 
     def has_all_outcomes(self) -> bool:
         """Whether no row needs any other."""
-        complete = all(own & NEXT_STATE for own in set(self.flags))
-        return complete and self.shape != "text" and not self.has_tasks
+        return self.all_have(NEXT_STATE) and not self.is_text and not self.has_tasks
 
     def name(self, episode: int) -> str:
         return self.names[episode] if episode >= 0 else f"from row {~episode}"
@@ -197,6 +234,7 @@ class EpisodeIndex:
             times.append(entry.time_order)
 
     def _note_own_keys(self, entry: LogLine) -> None:
+        msgspec.convert(entry, _OwnKeys, from_attributes=True)
         position = len(self.offsets)
         self.recorded = True
         if isinstance(entry.shape, str):
@@ -204,7 +242,7 @@ class EpisodeIndex:
                 raise ValueError(f"the shape is {entry.shape}, and was {self._stated_shape} before")
             self._stated_shape = entry.shape
         if entry.state_id is not None:
-            if type(entry.state_id) is not int or len(self.ids) != position:
+            if len(self.ids) != position:
                 raise ValueError("`state_id` must be a whole number in every row, or in none")
             if (first := self.ids.setdefault(entry.state_id, position)) != position:
                 raise ValueError(f"row {entry.state_id} is also on line {self.lines[first]}")

@@ -4,7 +4,7 @@ import math
 from array import array
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from itertools import groupby, pairwise
+from itertools import pairwise
 
 from nextstate.core.formats.registry import get_format
 from nextstate.core.log_line import LogLine
@@ -22,6 +22,7 @@ from nextstate.data.readers.episodes.index import (
     RowError,
 )
 from nextstate.data.readers.values.scalars import MIN_TIMESTAMP
+from nextstate.util.generic import grouped
 
 
 class Linker:
@@ -34,19 +35,18 @@ class Linker:
         self, rows: EpisodeIndex, read: Callable[[int], LogLine], columns: Mapping[str, str]
     ) -> None:
         self._rows, self._read, self._columns = rows, read, columns
-        self._is_text = rows.shape == "text"
+        self._is_text = rows.is_text
         self._given = OBSERVATION if self._is_text else STATE
         self._outcome = NEXT_OBSERVATION if self._is_text else NEXT_STATE
         self._sorter = _Sorter(rows, columns)
         self._order = self._sorter.order()
-        both = self._given | self._outcome
-        needs_neighbours = any(flags & both != both for flags in set(rows.flags))
+        needs_neighbours = not rows.all_have(self._given | self._outcome)
         self._gaps_matter = needs_neighbours and _steps_count_by_one(rows, self._order)
 
     def run(self) -> None:
         """Link the rows, number the episodes that have no name, and see which rows are judged."""
         rows, episodes = self._rows, self._rows.episodes
-        rows.has_tasks = any(flags & NEW_TASK for flags in set(rows.flags))
+        rows.has_tasks = rows.any_has(NEW_TASK)
         rows.numbers.clear()
         self._check_first_action()
         rows.before = array("i", [-1]) * len(episodes)
@@ -163,11 +163,10 @@ class _Sorter:
             return range(len(episodes))
         if times:
             times.extend([math.nan] * (len(episodes) - len(times)))
-        by_episode = sorted(range(len(episodes)), key=episodes.__getitem__)
-        groups = {number: list(rows) for number, rows in groupby(by_episode, episodes.__getitem__)}
+        groups = grouped(range(len(episodes)), episodes.__getitem__)
         time_falls = any(self._falls(rows) for rows in groups.values() if self._timed(rows))
         order = array("i")
-        for number, rows in groups.items():
+        for number, rows in sorted(groups.items()):
             order.extend(self._sorted(number, rows, time_falls))
         return order
 
@@ -199,7 +198,7 @@ class _Sorter:
         if self._rows.ids:
             return False
         flags = self._rows.flags
-        return self._rows.shape == "text" or not all(flags[row] & NEXT_STATE for row in rows)
+        return self._rows.is_text or not all(flags[row] & NEXT_STATE for row in rows)
 
     def _is_last(self, row: int) -> bool:
         flags = self._rows.flags[row]

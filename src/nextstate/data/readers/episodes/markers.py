@@ -1,6 +1,6 @@
 """The columns that mark episodes, their order and their endings, under any usual name."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Sequence
 from itertools import pairwise
 from pathlib import Path
@@ -23,6 +23,7 @@ from nextstate.data.readers.values.scalars import (
     is_id,
 )
 from nextstate.util.files import bad_json
+from nextstate.util.generic import grouped
 
 _ENDINGS = {
     "terminated": "done",
@@ -274,7 +275,5 @@ def _neighbours(sample: Sequence[Row], names: list[str]) -> list[Pair]:
 
 
 def _grouped(sample: Sequence[Row], names: list[str]) -> list[list[int]]:
-    groups = defaultdict(list)
-    for position, row in enumerate(sample):
-        groups[tuple(as_name(row.get(name)) for name in names)].append(position)
-    return list(groups.values())
+    cells = [tuple(as_name(row.get(name)) for name in names) for row in sample]
+    return list(grouped(range(len(sample)), cells.__getitem__).values())

@@ -10,14 +10,12 @@ from msgspec import Struct
 from nextstate.core.formats.base import get_json_based_format
 from nextstate.core.formats.text import Turn, turn
 from nextstate.core.json_values import Json
-from nextstate.core.log_line import LogLine
+from nextstate.core.log_line import LogLine, decode_line
 from nextstate.core.transition import Transition
 from nextstate.data.readers.episodes.index import EpisodeIndex
 from nextstate.util.files import spaced_json
 
 _TEXTS = str, type(None)
-
-decode_line = msgspec.json.Decoder(LogLine).decode
 _MAX_BYTES = 50_000_000
 _BYTES_PER_TURN = 500
 
@@ -38,7 +36,7 @@ class RowReader:
         index, entry = self.index, self.entry(position)
         entry.shape, entry.state_id = index.shape, row_id
         entry.episode = entry.episode or index.name(index.episodes[position])
-        if index.shape == "text":
+        if index.is_text:
             self._add_history(position, entry)
         elif entry.next_state is None:
             following = self.entry(index.after[position])

@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from datetime import date, datetime
+from datetime import UTC, date, datetime, tzinfo
 from typing import Any
 
 from nextstate.core.actions import action_text
@@ -72,24 +72,28 @@ class TimeParser:
         dates = filter(None, (_DATE.match(value) for value in sample if isinstance(value, str)))
         self._day_first = any(found[2] == "." or int(found[1]) > 12 for found in dates)
 
-    def __call__(self, value: object) -> float:
-        """A number as it is, or a time in seconds. Raises `ValueError`."""
+    def __call__(self, value: object, zone: tzinfo | None = UTC) -> float:
+        """A number as it is, or a time in seconds. Raises `ValueError`.
+
+        `zone` is for a time that names none. In None, the machine's own, clocks that go forward
+        would put an hour's times out of order.
+        """
         if isinstance(value, date):
             value = value.isoformat()
         if not isinstance(value, str):
             return as_number(self.column, value)
         try:
-            return datetime.fromisoformat(_UTC.sub(_zone, value.strip())).timestamp()
+            return _seconds(datetime.fromisoformat(_UTC.sub(_zone, value.strip())), zone)
         except ValueError:
             pass
         if found := _DURATION.fullmatch(value.strip()):
             days, hours, minutes, seconds = map(float, found.groups("0"))
             return ((days * 24 + hours) * 60 + minutes) * 60 + seconds
         if _CLOCK.search(value) or _DATE.match(value):
-            return self._written_out(value)
+            return _seconds(self._written_out(value), zone)
         return as_number(self.column, value)
 
-    def _written_out(self, text: str) -> float:
+    def _written_out(self, text: str) -> datetime:
         from dateutil.parser import parse  # type: ignore[import-untyped]
 
         found = _DATE.match(text)
@@ -103,7 +107,11 @@ class TimeParser:
             moment: datetime = parse(text, default=datetime(2000, 1, 1), dayfirst=day_first)
         except (ValueError, OverflowError):
             raise ValueError(f"`{self.column}` must be a time, not {text!r:.40}") from None
-        return moment.timestamp()
+        return moment
+
+
+def _seconds(moment: datetime, zone: tzinfo | None) -> float:
+    return moment.replace(tzinfo=moment.tzinfo or zone).timestamp()
 
 
 def _zone(found: re.Match[str]) -> str:
