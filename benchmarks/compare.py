@@ -133,11 +133,11 @@ def episodes(count, lengths, chances):
     return units, right, np.mean(chances)
 
 
-def one_episode(rows, spell):
-    """Spells of right and of wrong rows take turns, and last `spell` steps on average."""
+def one_episode(rows, streak):
+    """Streaks of right and of wrong rows take turns, and last `streak` steps on average."""
 
     def right(dice, of):
-        return (dice.integers(2) + np.cumsum(dice.random(rows) < 1 / spell)) % 2 == 1
+        return (dice.integers(2) + np.cumsum(dice.random(rows) < 1 / streak)) % 2 == 1
 
     return lambda _: np.zeros(rows, int), right, 0.5
 
@@ -150,11 +150,11 @@ LOGS = {
     "1,000 episodes of one row": episodes(1000, [1], [0.9]),
     "6 episodes, or start states, of 1 to 9 rows": episodes(6, range(1, 10), GRID),
     "12 of them, each all right or all wrong": episodes(12, range(1, 10), [0, 1]),
-    "One of 32 rows, spells of 2": one_episode(32, 2),
-    "One of 32 rows, spells of 8": one_episode(32, 8),
-    "One of 1,000 rows, spells of 10": one_episode(1000, 10),
-    "One of 1,000 rows, spells of 100": one_episode(1000, 100),
-    "One of 1,000 rows, spells of 300": one_episode(1000, 300),
+    "One of 32 rows, streaks of 2": one_episode(32, 2),
+    "One of 32 rows, streaks of 8": one_episode(32, 8),
+    "One of 1,000 rows, streaks of 10": one_episode(1000, 10),
+    "One of 1,000 rows, streaks of 100": one_episode(1000, 100),
+    "One of 1,000 rows, streaks of 300": one_episode(1000, 300),
 }
 
 

@@ -9,9 +9,6 @@ from functools import cache
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING
 
-from nextstate.core.tasks import TaskName
-from nextstate.data.ceiling import Ceiling, ceiling
-from nextstate.data.store import RowKey
 from nextstate.evaluate.episodes.records import Plan, Rollout
 from nextstate.evaluate.one_step.records import Condition
 from nextstate.evaluate.one_step.stored import StoredRun
@@ -45,6 +42,8 @@ class Domain:
     published_model = ""
     """Whose figures are `published`."""
     published_verdict = ""
+    has_ceiling = True
+    """Whether equal inputs may have different outcomes, which bounds the accuracy."""
     charts_sizes = True
     """Whether the charts include accuracy by how many things change."""
 
@@ -67,10 +66,6 @@ class Domain:
     def published(self, run: StoredRun, condition: Condition) -> dict[str, float] | None:
         """Others' figures by kind of row, if a finished run on all rows compares with them."""
         return None
-
-    def ceiling(self, run: StoredRun, task: TaskName, keys: Sequence[RowKey]) -> Ceiling | None:
-        """The best accuracy that is possible on some rows."""
-        return ceiling(keys, run.row_at, task)
 
     def judge_version(self, episode: Rollout | Plan) -> int:
         """Equal for episodes whose verdicts can be compared."""

@@ -7,9 +7,8 @@ from nextstate.bytesized32.games.registry import builtin_names
 from nextstate.bytesized32.reports import groups
 from nextstate.bytesized32.reports import tables as paper
 from nextstate.bytesized32.reports.clusters import GameClustering, GameRowClustering
-from nextstate.core.tasks import TASKS, TaskName
+from nextstate.core.tasks import TASKS
 from nextstate.core.transition import Transition
-from nextstate.data.store import RowKey
 from nextstate.envs.registry import EXAMPLE_WORLD
 from nextstate.evaluate.episodes.records import Plan, Rollout
 from nextstate.evaluate.one_step.records import Condition, Record
@@ -38,6 +37,7 @@ class GamesDomain(Domain):
     groups = groups.GROUPS
     published_model = "GPT-4"
     published_verdict = paper.PUBLISHED_VERDICT
+    has_ceiling = False
     charts_sizes = False
 
     world_noun = "game"
@@ -55,9 +55,6 @@ class GamesDomain(Domain):
         if run.about.official and condition.rules in paper.RULES:
             return paper.published(condition.task, condition.answer, condition.rules)
         return None
-
-    def ceiling(self, run: StoredRun, task: TaskName, keys: Sequence[RowKey]) -> None:
-        """A game's next state follows from its input."""
 
     def judge_version(self, episode: Rollout | Plan) -> int:
         return min(episode.judge, _LAST_JUDGE) if episode.game in builtin_names() else episode.judge

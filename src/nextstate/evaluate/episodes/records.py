@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from difflib import SequenceMatcher
 from itertools import accumulate
-from typing import Literal
+from typing import ClassVar, Literal
 
 from msgspec import Struct, structs
 
@@ -73,6 +73,9 @@ class Rollout(Struct, frozen=True, omit_defaults=True):
     In an `unsteady` one, the world went otherwise when it was played again.
     """
 
+    measures: ClassVar = "exact to the end", "exact at step 1"
+    """Of its `results`. The first decides the ranks, and the second breaks ties."""
+
     game: str
     variant: int
     policy: Policy
@@ -98,6 +101,10 @@ class Rollout(Struct, frozen=True, omit_defaults=True):
         """What tells it from the other episodes of its run."""
         return self.game, self.variant, self.policy
 
+    @property
+    def results(self) -> tuple[bool, bool]:
+        return self.first_error is None, self.first_error != 1
+
 
 class Plan(Struct, frozen=True, omit_defaults=True):
     """An episode of planning. `steps` is what was done in the real world.
@@ -106,6 +113,8 @@ class Plan(Struct, frozen=True, omit_defaults=True):
     which `unreadable`, `impossible` and `crashed` could not be used. `explanation` is in whole
     sentences.
     """
+
+    measures: ClassVar = "won", "no false win"
 
     game: str
     variant: int
@@ -129,6 +138,10 @@ class Plan(Struct, frozen=True, omit_defaults=True):
     def key(self) -> tuple[str, int, str]:
         """What tells it from the other episodes of its run."""
         return self.game, self.variant, ""
+
+    @property
+    def results(self) -> tuple[bool, bool]:
+        return self.outcome == "won", self.outcome != "false_win"
 
 
 def first_error(steps: Sequence[EpisodeStep]) -> int | None:

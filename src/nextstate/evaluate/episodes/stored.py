@@ -14,6 +14,7 @@ from nextstate.evaluate.runs.folder import read_about
 from nextstate.evaluate.runs.journal import read_journal
 from nextstate.models.ledger import spent
 from nextstate.util.display.result import data_frame
+from nextstate.util.parallel import rare_collection
 
 EPISODES_FILE = "episodes.jsonl"
 KINDS: dict[str, type[Rollout | Plan]] = {"rollout": Rollout, "plan": Plan}
@@ -47,6 +48,7 @@ class StoredEpisodes:
         self.folder = folder
         self.manifest, self.about = read_about(folder, KINDS, "a rollout or a plan", EpisodesAbout)
 
+    @rare_collection()
     def episodes(self) -> list[Any]:
         """The finished episodes, by game, variant and policy."""
         stored = read_journal(self.folder / EPISODES_FILE, KINDS[self.manifest.kind])

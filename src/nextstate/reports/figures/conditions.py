@@ -1,18 +1,15 @@
 """The figures of a one-step run in a report: each condition's metrics, with their intervals."""
 
-from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from msgspec import UNSET, Struct, UnsetType, structs
+from msgspec import UNSET, UnsetType, structs
 
-from nextstate.core.step import Step
 from nextstate.core.tasks import TaskName
 from nextstate.core.tools.criteria import Judging
 from nextstate.core.transition import Transition
 from nextstate.data.ceiling import Ceiling
-from nextstate.data.store import RowKey
 from nextstate.evaluate.metrics import (
     MEANS,
     REPLY,
@@ -31,25 +28,16 @@ from nextstate.models.base import Usage
 from nextstate.reports.domain import Domain, domain_of_rows
 from nextstate.reports.figures.breakdown import Breakdown, ChangeTable
 from nextstate.reports.figures.changes import Change, changes_of
-from nextstate.reports.figures.clusters import Clusters, Column, Means, RatesByKind, Unit
+from nextstate.reports.figures.clusters import Clusters, Means, RatesByKind, Unit
 from nextstate.reports.figures.odds import Frequency, OutcomeTable
 from nextstate.reports.figures.replies import ReplyResult
+from nextstate.reports.figures.rows import MostCommonReply, RowFigures
 from nextstate.reports.figures.sources import FoundRun, SharingRun
 from nextstate.reports.statistics import Rate
 from nextstate.util.display.table import Share
-from nextstate.util.generic import clipped
 
 Listener = Callable[[int, StoredRun, Transition, Record, list[Change]], None]
 """Told of each answer as it is read, with its condition's position in `Report.conditions`."""
-_LONGEST_REPLY = 200
-
-
-class MostCommonReply(Struct, frozen=True):
-    """Always giving a world's most common reply among the judged rows. `replies` are abridged."""
-
-    replies: dict[str, str]
-    strict: RatesByKind
-    word_f1: Means
 
 
 class Measurement(NamedTuple):
@@ -139,9 +127,7 @@ class RunReader:
     """Reads the answers of a one-step run once, and gives the figures of some `conditions`."""
 
     def __init__(self, source: FoundRun, run: SharingRun, conditions: Sequence[Condition]) -> None:
-        self._source = source
-        self._run = run
-        self._conditions = conditions
+        self._source, self._run, self._conditions = source, run, conditions
         self._domain = domain_of_rows(run.about.shapes)
         self._judges_states = any(run.judged_on(world) != "reply" for world in run.about.games)
         self._tally = Tally()
@@ -239,46 +225,12 @@ class RunReader:
     def _row_figures(
         self, task: TaskName, scores: ScoreTable, clusters: Clusters
     ) -> tuple[Ceiling | None, Means | None, MostCommonReply | None]:
-        """The ceiling and the baselines of text. Rows are read once for all that answered them."""
-        if not self._judges_states:
+        """Runs and conditions that answered the same rows share the work."""
+        if not (self._judges_states and self._domain.has_ceiling):
             return None, None, None
         run, keys = self._run, dict(scores.keys_in_order())
-        in_words = ~np.isnan(scores.column("word_f1"))
-        texts = {position: key for position, key in keys.items() if in_words[position]}
-        asked = task, hash(tuple(keys.values())), len(texts)
+        in_words = ~np.isnan(scores.column("word_f1"))[[*keys]]
+        asked = task, hash(tuple(keys.values())), int(in_words.sum())
         if asked not in (known := run.first.row_figures):
-            ceiling = self._domain.ceiling(run, task, [*keys.values()])
-            known[asked] = ceiling, *_text_baselines(run, task, [*texts.values()])
-        ceiling, replies, by_key = known[asked]
-        if not texts:
-            return ceiling, None, None
-        right, copied, common = columns = np.full((3, len(scores)), np.nan)
-        columns[:, [*texts]] = by_key.T
-        commonest = MostCommonReply(replies, clusters.rates_by_kind(right), clusters.means(common))
-        return ceiling, clusters.means(copied), commonest
-
-
-def _text_baselines(
-    run: StoredRun, task: TaskName, keys: Sequence[RowKey]
-) -> tuple[dict[str, str], Column]:
-    """Each world's most common reply, and three figures for each row.
-
-    They are whether that reply is right, copy's word F1, and that reply's.
-    """
-    counts: dict[str, Counter[int]] = defaultdict(Counter)
-    most: Counter[str] = Counter()
-    guesses: dict[str, Step] = {}
-    replies = {}
-    for row in map(run.row_at, keys):
-        reply = " ".join(row.format.observation(row.truth(task)).split())
-        counts[row.world][hash(reply)] += 1
-        if counts[row.world][hash(reply)] > most[row.world]:
-            most[row.world] += 1
-            guesses[row.world] = row.truth(task)
-            replies[row.world] = clipped(reply, _LONGEST_REPLY)
-    figures = []
-    for row in map(run.row_at, keys):
-        truth, guess, word_f1 = row.truth(task), guesses[row.world], row.format.word_f1
-        right = not row.format.differences(task, truth, guess)
-        figures.append((right, word_f1(truth, row.given(task)), word_f1(truth, guess)))
-    return dict(sorted(replies.items())), np.array(figures, float)
+            known[asked] = RowFigures(run, task, [*keys.values()], in_words)
+        return known[asked].ceiling, *known[asked].text_baselines(clusters, [*keys])

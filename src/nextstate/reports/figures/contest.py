@@ -20,7 +20,7 @@ from nextstate.models.ledger import usage_of_replies
 from nextstate.reports.domain import domain_of_rows, get_domain
 from nextstate.reports.figures.clustering import Clustering
 from nextstate.reports.figures.clusters import Clusters, Column
-from nextstate.reports.figures.episodes import EPISODE_METRICS, episode_scores
+from nextstate.reports.figures.episodes import episode_scores
 from nextstate.reports.figures.odds import stretched
 from nextstate.reports.figures.sources import FoundRun, Selection
 from nextstate.reports.statistics import MeanDifference, Rate, Standing, standing
@@ -105,7 +105,7 @@ class EpisodeScores:
         self.run = run
         self.topic = f"rollouts of {run.about.horizon} steps" if kind == "rollout" else "plans"
         self.condition = f"{run.about.answer}/{run.about.rules}"
-        self.measures = [Measure(name, name) for name in EPISODE_METRICS[kind]]
+        self.measures = [Measure(name, name) for name in KINDS[kind].measures]
         self.judging = run.about.judging or {}
         self.missing = run.about.episodes - len(episodes)
         self.warnings = list(run.about.warnings)

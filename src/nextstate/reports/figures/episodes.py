@@ -16,12 +16,6 @@ from nextstate.reports.figures.clusters import Clusters, Unit
 from nextstate.reports.statistics import Rate
 from nextstate.util.files import digest
 
-EPISODE_METRICS = {
-    "rollout": ("exact to the end", "exact at step 1"),
-    "plan": ("won", "no false win"),
-}
-"""The first decides the ranks, and the second breaks ties."""
-
 
 class RolloutResult(Struct, frozen=True):
     """`exact` is the summary's `exact_by_step`, with the `intervals` that are named."""
@@ -51,20 +45,12 @@ class PlanResult(Struct, frozen=True):
 
 
 def episode_scores(episodes: Sequence[Rollout | Plan]) -> list[Score]:
-    """A score for each, with the `EPISODE_METRICS` of its kind."""
     starts = _starts(episodes)
     scores = []
     for episode in episodes:
-        outcome: str
-        if isinstance(episode, Plan):
-            names, outcome = EPISODE_METRICS["plan"], episode.outcome
-            values = outcome == "won", outcome != "false_win"
-        else:
-            names, outcome = EPISODE_METRICS["rollout"], "wrong" if episode.first_error else "right"
-            values = episode.first_error is None, episode.first_error != 1
         key = episode.game, episode.variant
-        metrics: dict[str, float] = dict(zip(names, values, strict=True))
-        scores.append(Score(key, starts[key], dynamic=True, metrics=metrics, outcome=outcome))
+        metrics: dict[str, float] = dict(zip(episode.measures, episode.results, strict=True))
+        scores.append(Score(key, starts[key], dynamic=True, metrics=metrics, outcome=""))
     return scores
 
 

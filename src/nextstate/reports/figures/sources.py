@@ -6,7 +6,6 @@ from collections.abc import Hashable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 from msgspec import Struct, structs
 
@@ -17,6 +16,7 @@ from nextstate.evaluate.one_step.records import Condition
 from nextstate.evaluate.one_step.stored import KIND, ROWS_FILE, StoredRun, judged_unlike
 from nextstate.evaluate.probe import KIND as PROBE
 from nextstate.evaluate.runs.folder import MANIFEST_FILE, Manifest, read_manifest
+from nextstate.reports.figures.rows import RowFigures
 from nextstate.util.errors import NextstateError, unknown
 from nextstate.util.files import digest
 
@@ -31,7 +31,7 @@ class SharingRun(StoredRun):
     def __init__(self, folder: Path, firsts: dict[str, "SharingRun"]) -> None:
         super().__init__(folder)
         self._firsts = firsts
-        self.row_figures: dict[Hashable, Any] = {}
+        self.row_figures: dict[Hashable, RowFigures] = {}
         """What has been worked out from its rows alone."""
 
     @cached_property

@@ -19,8 +19,9 @@ from nextstate.reports.figures.clusters import intervals_across
 from nextstate.reports.figures.conditions import ConditionResult
 from nextstate.reports.figures.episodes import PlanResult, RolloutResult
 from nextstate.reports.figures.ranking import Ranking
-from nextstate.reports.figures.results import Report, WritingResult
+from nextstate.reports.figures.results import Report
 from nextstate.reports.figures.transfer import TransferSummary
+from nextstate.reports.figures.writing import WritingResult
 from nextstate.reports.statistics import Rate
 from nextstate.reports.tables import ranking as ranks
 from nextstate.reports.tables import transfer as transfers
