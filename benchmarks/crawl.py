@@ -26,6 +26,8 @@ from nextstate.bytesized32.games.registry import builtin_names
 class Measured(NamedTuple):
     rows: int
     cpu: float
+    system: float
+    """The kernel's part of `cpu`, which is mostly for writing the file."""
     megabytes: float
 
 
@@ -65,8 +67,8 @@ def crawl(paths: Path, out: str, *flags: str) -> Measured:
                 time.sleep(0.05)
             rows = json.loads(process.communicate()[0])["rows"]
         after = os.times()
-    cpu = after.children_user + after.children_system
-    return Measured(rows, cpu - before.children_user - before.children_system, peak)
+    system = after.children_system - before.children_system
+    return Measured(rows, after.children_user - before.children_user + system, system, peak)
 
 
 def main() -> None:
@@ -88,8 +90,9 @@ def main() -> None:
         result = crawl(paths, out, *flags)
         ratio = result.cpu / result.rows / (allowed / rows)
         print(
-            f"{' '.join([out, *flags])}: {result.rows:,} rows, {result.cpu:.1f} CPU s, "
-            f"{ratio:.2f} of the yardstick a row, {result.megabytes:.0f} MB",
+            f"{' '.join([out, *flags])}: {result.rows:,} rows, {result.cpu:.1f} CPU s "
+            f"({result.system:.1f} in the kernel), {ratio:.2f} of the yardstick a row, "
+            f"{result.megabytes:.0f} MB",
             flush=True,
         )
 

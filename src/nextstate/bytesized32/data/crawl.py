@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Generator, Iterable, Iterator,
 from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path
-from time import monotonic
+from time import process_time
 from typing import Annotated
 
 import msgspec
@@ -27,7 +27,7 @@ from nextstate.util.processes import spread
 _STATES_PER_JOB = 3
 _WALK_ROWS_PER_JOB = 200
 _SECONDS_ALONE = 2
-"""By default, workers start only after this time. Each costs as much to start as 20,000 rows."""
+"""By default, workers start only after this CPU time. Starting one costs about 20,000 rows."""
 
 _Commands = Annotated[tuple[str, ...], Meta(min_length=1, max_length=MAX_SOLUTION)]
 
@@ -81,8 +81,8 @@ def _results(
     jobs: Iterator[Job], workers: int | None, ray: str | None
 ) -> Generator[JobResult, None, None]:
     if workers is None and ray is None:
-        deadline = monotonic() + _SECONDS_ALONE
-        while monotonic() < deadline and (job := next(jobs, None)):
+        deadline = process_time() + _SECONDS_ALONE
+        while process_time() < deadline and (job := next(jobs, None)):
             yield job.run()
     yield from spread(Job.run, jobs, workers, ray)
 
