@@ -2,7 +2,6 @@
 
 import hashlib
 import heapq
-import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import islice
@@ -10,7 +9,7 @@ from pathlib import Path
 
 from msgspec import Struct, structs
 
-from nextstate.core.actions import action_text, verb_of
+from nextstate.core.actions import verb_of
 from nextstate.core.formats.text import Turns
 from nextstate.core.json_values import Json, encode_sorted, hash_json
 from nextstate.core.query import Query
@@ -21,6 +20,7 @@ from nextstate.core.tools.replies import reply_value
 from nextstate.core.transition import Transition
 from nextstate.data.inputs import answered_keys, query_key
 from nextstate.data.readers.columns import AS_IT_IS, Layout
+from nextstate.data.similarity import Features, Ranking
 from nextstate.data.source import Source, open_source, training_file
 from nextstate.data.store import Store
 from nextstate.util.errors import NextstateError
@@ -32,8 +32,6 @@ SHOTS = 3
 
 _CANDIDATES = 3000
 _POOL = 300
-_WORD = re.compile(r"-?\w+(?:[.-]\w+)*")
-_SENTENCE_END = re.compile(r"\n|(?<=[.!?]) ")
 
 
 class ExampleSource:
@@ -124,104 +122,45 @@ class Pool:
         """
         given = query.format.given(query)
         row = Transition(query.game, 0, given, query.action, given, query.shape)
-        asked, features = query_key(row, _task(self._tick)), _Features.of(row, self._tick)
-        usable = (example for example in self._examples if asked not in example.answers)
-        if query.judge != "state" and (call := _call_key(query.action)) is not None:
-            usable = (example for example in usable if call not in example.calls)
-        ranked = sorted(usable, key=lambda each: features.similarity(each.features), reverse=True)
-        best = ranked[:count]
+        asked = query_key(row, _task(self._tick))
+        call = None if query.judge == "state" else _call_key(query.action)
+        ranked = (
+            example
+            for example in self._examples.like(Features.of(row, self._tick))
+            if asked not in example.answers and call not in example.calls
+        )
+        best = list(islice(ranked, count))
         if query.judge != "state" and len(best) > 1 and len({each.outcome for each in best}) == 1:
             tool, fails = best[0].outcome
-            best[-1] = next((e for e in ranked if e.outcome == (tool, not fails)), best[-1])
+            if (opposite := (tool, not fails)) in self._outcomes:
+                best[-1] = next((each for each in ranked if each.outcome == opposite), best[-1])
         return [example.row for example in best]
 
     @cached_property
-    def _examples(self) -> list["_Example"]:
-        tick = self._tick
-        return [
-            _Example(
-                row=row,
-                features=_Features.of(row, tick),
-                answers=answered_keys(row, _task(tick)),
-                calls={_call_key(turn.get("action")) for turn in _turns(row)},
-                outcome=_outcome(row),
-            )
-            for row in self.rows
-        ]
+    def _examples(self) -> Ranking["_Example"]:
+        return Ranking((Features.of(row, self._tick), self._example(row)) for row in self.rows)
+
+    @cached_property
+    def _outcomes(self) -> set[tuple[str, bool]]:
+        return set(map(_outcome, self.rows))
+
+    def _example(self, row: Transition) -> "_Example":
+        calls = (_call_key(turn.get("action")) for turn in _turns(row))
+        answers = answered_keys(row, _task(self._tick))
+        return _Example(row, answers, set(filter(None, calls)), _outcome(row))
 
 
 class _Example(Struct, frozen=True):
     row: Transition
-    features: "_Features"
     answers: set[int]
     """The keys of the inputs whose outcomes it shows."""
-    calls: set[int | None]
+    calls: set[int]
     """In a trace, the `_call_key`s of all the calls whose replies it shows."""
     outcome: tuple[str, bool]
 
 
-class _Features(Struct, frozen=True):
-    """What inputs are compared by, the most important first.
-
-    `words` are the action's arguments. `named` are those `parts` of the state that hold one, with
-    each argument replaced by its position and other names blanked.
-    """
-
-    verb: str
-    named: frozenset[int]
-    words: frozenset[int]
-    parts: frozenset[int]
-
-    @classmethod
-    def of(cls, row: Transition, tick: bool) -> "_Features":
-        objects = row.format.as_objects(row.given(_task(tick)))
-        # A name such as `sink (ID: 3)` is one word.
-        names = {item.name: re.sub(r"[^\w-]", "_", item.name) for item in objects if item.name}
-        verb = "" if tick else verb_of(row.action)
-        action = "" if tick else action_text(row.action)
-        for name in sorted(names, key=lambda name: (-len(name), name)):
-            action = action.replace(name, names[name])
-        words = [word for word in dict.fromkeys(_WORD.findall(action)) if word != verb]
-        places = {word: f"?{at}" for at, word in enumerate(words)}
-        blanks = dict.fromkeys(names.values(), "_") if len(names) > 1 else {}
-        abstract = blanks | places
-        parts = {
-            tuple(w for text in (item.name, *path) for w in _WORD.findall(names.get(text, text)))
-            for item in objects
-            for path in _paths([item.properties, {"type": item.type, "has": item.contains}])
-        }
-        named = (tuple(abstract.get(w, w) for w in p) for p in parts if places.keys() & p)
-        return cls(verb, named=_hashes(named), words=_hashes(words), parts=_hashes(parts))
-
-    def similarity(self, other: "_Features") -> tuple[float, ...]:
-        return (
-            self.verb == other.verb,
-            _jaccard(self.named, other.named),
-            _jaccard(self.words, other.words),
-            _jaccard(self.parts, other.parts),
-        )
-
-
-def _hashes(items: Iterable[object]) -> frozenset[int]:
-    return frozenset(map(hash, items))
-
-
-def _jaccard(one: frozenset[int], other: frozenset[int]) -> float:
-    return len(one & other) / (len(one | other) or 1)
-
-
 def _task(tick: bool) -> TaskName:
     return "tick" if tick else "full"
-
-
-def _paths(value: object) -> Iterator[tuple[str, ...]]:
-    """Each number, flag or sentence in a JSON value, after the keys that lead to it."""
-    if isinstance(value, dict):
-        yield from ((key, *path) for key, item in value.items() for path in _paths(item))
-    elif isinstance(value, list | tuple):
-        yield from (path for item in value for path in _paths(item))
-    else:
-        yield from ((sentence,) for sentence in _SENTENCE_END.split(str(value)))
 
 
 def _stratum(row: Transition, tick: bool) -> tuple[object, ...]:

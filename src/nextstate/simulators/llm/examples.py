@@ -71,7 +71,7 @@ class Examples:
         self._refused = 0
         self._lock = threading.Lock()
         self._worked: dict[str, ByTask] = {}
-        self._rendered: dict[tuple[str, TaskName, AnswerForm], list[dict[str, object]]] = {}
+        self._rendered: dict[tuple[object, ...], tuple[Transition, dict[str, object]]] = {}
 
     def bind(self, workload: Workload) -> None:
         """No example will have the input of a row that is judged."""
@@ -100,17 +100,14 @@ class Examples:
 
     def for_query(self, query: Query) -> list[dict[str, object]]:
         """The template's `examples`."""
+        rows: Sequence[Transition] = ()
         if self.shots:
             judge = self._judges.get(query.game, query.judge)
             pool = self._pool(query.game, query.shape, query.task == "tick", judge)
-            return [_render(row, query) for row in pool.nearest(query, self.shots)]
-        if self.shots == 0 or query.shape not in WORKED_EXAMPLES:
-            return []
-        key = query.shape, query.task, query.answer
-        if key not in self._rendered:
+            rows = pool.nearest(query, self.shots)
+        elif self.shots is None and query.shape in WORKED_EXAMPLES:
             rows = self._worked_examples(query.shape)[query.task]
-            self._rendered[key] = [_render(row, query) for row in rows]
-        return self._rendered[key]
+        return [self._shown(row, query) for row in rows]
 
     def stored_worked(self, shape: str) -> object | None:
         """A format's worked examples as a file holds them, unless similar ones replace them."""
@@ -136,6 +133,12 @@ class Examples:
         """Use the pools that `stored_pools` gave."""
         for game, tick, rows in stored:
             self._pools[game, tick] = Pool([load_transition(bytes(row)) for row in rows], tick)
+
+    def _shown(self, row: Transition, asked: Query) -> dict[str, object]:
+        key = id(row), asked.task, asked.answer, asked.judge
+        if key not in self._rendered:  # The row is kept too, so that no other gets its id.
+            self._rendered[key] = row, _render(row, asked)
+        return self._rendered[key][1]
 
     def _open(self, path: Path) -> None:
         if not path.exists():

@@ -29,20 +29,16 @@ _deadline: ContextVar[float] = ContextVar("deadline", default=math.inf)
 
 
 class Template:
-    """A Jinja template. Its errors name the file and the line."""
+    """A Jinja template. Its errors name the file and the line. Only ours are `trusted`."""
 
-    def __init__(self, path: Path, source: str) -> None:
+    def __init__(self, path: Path, source: str, trusted: bool = False) -> None:
         self._path = path
         self.source = source
-        sandbox = _Sandbox(undefined=jinja2.StrictUndefined, trim_blocks=True)
-        sandbox.globals["cache_point"] = _CACHE_POINT
-        del sandbox.globals["lipsum"]  # It loops as often as it is told to.
-        sandbox.filters = {name: _bounded(name, apply) for name, apply in sandbox.filters.items()}
-        # A filter that takes the context is never worked out ahead, at compile time.
-        sandbox.filters[_CHECK] = jinja2.pass_context(lambda _, value: _checked(value))
+        kind = jinja2.Environment if trusted else _Sandbox
+        environment = kind(undefined=jinja2.StrictUndefined, trim_blocks=True)
+        environment.globals["cache_point"] = _CACHE_POINT
         try:
-            tree = _AddChecks().visit(sandbox.parse(source))
-            self._template = sandbox.from_string(tree.set_environment(sandbox))
+            self._template = environment.from_string(environment.parse(source))
         except (jinja2.TemplateSyntaxError, RecursionError) as error:
             raise NextstateError(f"{path}, line {getattr(error, 'lineno', 1)}: {error}.") from None
 
@@ -66,6 +62,18 @@ class Template:
 
 class _Sandbox(ImmutableSandboxedEnvironment):
     intercepted_binops = frozenset({"+", "*", "**", "%"})
+
+    def __init__(self, **settings: Any) -> None:
+        super().__init__(**settings)
+        del self.globals["lipsum"]  # It loops as often as it is told to.
+        self.filters = {name: _bounded(name, apply) for name, apply in self.filters.items()}
+        # A filter that takes the context is never worked out ahead, at compile time.
+        self.filters[_CHECK] = jinja2.pass_context(lambda _, value: _checked(value))
+
+    def parse(self, *source: Any, **place: Any) -> nodes.Template:
+        tree = super().parse(*source, **place)
+        _AddChecks().visit(tree).set_environment(self)
+        return tree
 
     def call_binop(self, context: Context, operator: str, left: object, right: object) -> object:
         if operator == "**" and isinstance(left, int) and isinstance(right, int) and abs(left) > 1:

@@ -20,7 +20,7 @@ _OURS = Path(__file__).with_name("templates")
 
 @cache
 def _our_template(path: Path) -> Template:
-    return Template(path, read_text(path))
+    return Template(path, read_text(path), trusted=True)
 
 
 def _saved_template(path: Path) -> Template | IsolatedTemplate:
