@@ -5,7 +5,6 @@ reply and its real cost, and frees the hold. A hold whose reply never comes turn
 What a request used without bringing a final reply is a charge, which the final reply takes over.
 """
 
-import threading
 import uuid
 from collections.abc import Iterable
 from contextlib import closing
@@ -121,12 +120,11 @@ def _total(database: Database, condition: str) -> Usage:
 
 
 class Ledger:
-    """Hold `changed` to read `paid`, `lost` and `held` together, or to wait for them to change."""
+    """Any thread may look for replies. Only one at a time may change the money."""
 
-    def __init__(self, folder: Path | None, changed: threading.Condition | None = None) -> None:
+    def __init__(self, folder: Path | None) -> None:
         self._database = database = Database(folder and folder / FILE, _SCHEMA, _ADVICE)
         self._session = uuid.uuid4().hex[:12]
-        self.changed = changed or threading.Condition()
         self.refusal: NextstateError | None = None
         """Why nothing more may be sent. What is under way is still taken in."""
         with database.transaction():  # These were in flight when the last process was killed.
@@ -180,57 +178,53 @@ class Ledger:
         database = self._database
         row = (digest, reply.text, reply.ending, reply.reasoning, requester, self._session)
         insert = "INSERT OR REPLACE INTO replies VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
-        with self.changed:
-            self._count(digest, reply.usage)
-            if reply.usage.cost is None:
-                self.unpriced_replies += 1
-            self._room = max(self._room, 2 * (len(reply.text) + len(reply.reasoning)))
-            if digest not in self._charged:
-                database.run(insert, *row, *structs.astuple(reply.usage))
-                return reply
-            with database.transaction():
-                charges = database.run(f"SELECT {_USAGE} FROM charges WHERE digest = ?", digest)
-                usage = sum((Usage(*charge) for charge in charges), reply.usage)
-                database.run("DELETE FROM charges WHERE digest = ?", digest)
-                if reply.usage.cost is not None:
-                    database.run("DELETE FROM holds WHERE digest = ?", digest)
-                database.run(insert, *row, *structs.astuple(usage))
-            return structs.replace(reply, usage=usage)
+        self._count(digest, reply.usage)
+        if reply.usage.cost is None:
+            self.unpriced_replies += 1
+        self._room = max(self._room, 2 * (len(reply.text) + len(reply.reasoning)))
+        if digest not in self._charged:
+            database.run(insert, *row, *structs.astuple(reply.usage))
+            return reply
+        with database.transaction():
+            charges = database.run(f"SELECT {_USAGE} FROM charges WHERE digest = ?", digest)
+            usage = sum((Usage(*charge) for charge in charges), reply.usage)
+            database.run("DELETE FROM charges WHERE digest = ?", digest)
+            if reply.usage.cost is not None:
+                database.run("DELETE FROM holds WHERE digest = ?", digest)
+            database.run(insert, *row, *structs.astuple(usage))
+        return structs.replace(reply, usage=usage)
 
     def charge(self, digest: str, usage: Usage, *, partial: bool = False) -> None:
         """Settle a billed request that brought no final reply. `partial`: it may have used more."""
         if usage.cost is None and not usage.tokens:
             self.release(digest, maybe_billed=True)
             return
-        with self.changed:
-            if partial:
-                self.hold(digest, max(0.0, self.held.get(digest, 0.0) - (usage.cost or 0.0)))
-                self.release(digest, maybe_billed=True)
-            self._count(digest, usage)
-            self._charged.add(digest)
-            with self._database.transaction():
-                insert = "INSERT INTO charges VALUES (?, ?, ?, ?, ?, ?)"
-                self._database.run(insert, digest, *structs.astuple(usage))
-                self._database.run("DELETE FROM holds WHERE digest = ?", digest)
+        if partial:
+            self.hold(digest, max(0.0, self.held.get(digest, 0.0) - (usage.cost or 0.0)))
+            self.release(digest, maybe_billed=True)
+        self._count(digest, usage)
+        self._charged.add(digest)
+        with self._database.transaction():
+            insert = "INSERT INTO charges VALUES (?, ?, ?, ?, ?, ?)"
+            self._database.run(insert, digest, *structs.astuple(usage))
+            self._database.run("DELETE FROM holds WHERE digest = ?", digest)
 
     def hold(self, digest: str, dollars: float, batch: str | None = None) -> None:
         """Set aside a request's money, and room on the disk for its reply."""
-        with self.changed:
-            if self.refusal and digest not in self.held:
-                raise self.refusal
-            if batch is None:
-                self._database.make_room(self._room * (len(self.held) + 1))
-            insert = "INSERT OR REPLACE INTO holds VALUES (?, ?, ?)"
-            self._database.run(insert, digest, dollars, batch)
-            self.held[digest] = dollars
+        if self.refusal and digest not in self.held:
+            raise self.refusal
+        if batch is None:
+            self._database.make_room(self._room * (len(self.held) + 1))
+        insert = "INSERT OR REPLACE INTO holds VALUES (?, ?, ?)"
+        self._database.run(insert, digest, dollars, batch)
+        self.held[digest] = dollars
 
     def release(self, digest: str, *, maybe_billed: bool) -> None:
         """End the hold of a request that brought no reply."""
-        with self.changed:
-            if self._end_hold(digest, maybe_billed):
-                with self._database.transaction():
-                    self._database.run(f"{_LOSE} digest = ? AND ?", digest, maybe_billed)
-                    self._database.run("DELETE FROM holds WHERE digest = ?", digest)
+        if self._end_hold(digest, maybe_billed):
+            with self._database.transaction():
+                self._database.run(f"{_LOSE} digest = ? AND ?", digest, maybe_billed)
+                self._database.run("DELETE FROM holds WHERE digest = ?", digest)
 
     def mark_cached(self, purchase: Purchase) -> None:
         """Note a reply from the shared cache. It is no part of this run's bill."""
@@ -251,7 +245,7 @@ class Ledger:
 
     def begin_batch(self, batch: Batch, holds: Iterable[tuple[str, float]]) -> None:
         """Write down a batch before it is sent, so that a restart knows to look for it."""
-        with self.changed, self._database.transaction(durable=True):
+        with self._database.transaction(durable=True):
             self._database.run("INSERT INTO batches VALUES (?, ?, ?, ?)", *structs.astuple(batch))
             for digest, dollars in holds:
                 self.hold(digest, dollars, batch.tag)
@@ -281,11 +275,10 @@ class Ledger:
         self._end_hold(digest, maybe_billed=usage.cost is None)
 
     def _end_hold(self, digest: str, maybe_billed: bool) -> bool:
-        """End a hold in memory first, so that those who wait for it wake even if the disk fails."""
+        """End a hold in memory first, so that nobody waits for it even if the disk fails."""
         if digest not in self.held:
             return False
         dollars = self.held.pop(digest)
         if maybe_billed:
             self.lost += dollars
-        self.changed.notify_all()
         return True

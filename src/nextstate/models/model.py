@@ -4,7 +4,8 @@ import math
 import threading
 from collections import deque
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from concurrent.futures import Future
+from contextlib import suppress
 from hashlib import sha256
 from itertools import chain
 from pathlib import Path
@@ -17,10 +18,11 @@ from nextstate.models.base import Estimate, Prompt, Reply, Usage
 from nextstate.models.estimate import estimate
 from nextstate.models.options import ModelOptions
 from nextstate.models.prices import FREE
+from nextstate.models.remote.loop import wait_until, wake
 from nextstate.models.store import ReplyStore
 from nextstate.util.errors import NextstateError, Unanswered
 from nextstate.util.generic import K
-from nextstate.util.parallel import check_stop, map_unordered
+from nextstate.util.parallel import check_stop, map_futures
 from nextstate.util.terminal import tell
 
 if TYPE_CHECKING:
@@ -39,13 +41,7 @@ class Backend(Protocol):
 
     @property
     def concurrency(self) -> int:
-        """How many calls of `complete` may run at once."""
-
-    def complete(self, prompt: Prompt, digest: str) -> Reply:
-        """Answer one prompt. Every reply is final and is cached; a failure is raised.
-
-        `digest` names the request in the ledger. The errors are those of `Model.complete`.
-        """
+        """How many prompts it takes at once, from different callers."""
 
     def count_tokens(self, text: str) -> int:
         """About how many tokens the text has, for estimates."""
@@ -83,7 +79,9 @@ class Model:
         self.concurrency = backend.concurrency
         self.uncapped = paid is not None and options.max_cost is None
         self._store: ReplyStore | None = None
-        self._changed = threading.Condition()
+        self._bulk = backend if isinstance(backend, BulkBackend) else None
+        self._opening = threading.Lock()
+        self._turns = threading.Semaphore(self.concurrency)
         self._in_flight: set[str] = set()
 
     @property
@@ -179,30 +177,59 @@ class Model:
             self._store = None
 
     def _open_store(self) -> ReplyStore:
-        with self._changed:
+        with self._opening:
             return self._store or self.attach(None)
 
     def _ask(self, digest: str, prompt: Prompt, requester: str | None) -> Reply:
+        if not self._bulk or self._paid:
+            return self._order((digest, prompt, requester)).result()
         store = self._open_store()
-        with self._slot(digest):
-            if reply := store.ledger.claim(digest, requester or ""):  # Another thread was first.
+        with self._turns:
+            if reply := store.ledger.claim(digest, requester or ""):  # Another caller was first.
                 return reply
             store.check()
-            reply = self._backend.complete(prompt, digest)
-            return store.keep(digest, reply, requester)
+            [(_, result)] = self._bulk.complete_many([(digest, prompt)])
+            if isinstance(result, Unanswered):
+                raise result
+            return store.keep(digest, result, requester)
+
+    def _order(self, job: tuple[str, Prompt, str | None]) -> Future[Reply]:
+        assert self._paid
+        return self._paid.tasks.start(self._buy(self._paid, self._open_store(), *job))
+
+    async def _buy(
+        self,
+        paid: "RemoteBackend",
+        store: ReplyStore,
+        digest: str,
+        prompt: Prompt,
+        requester: str | None,
+    ) -> Reply:
+        """Wait until the back end has room, and nobody else is asking the same."""
+        asked = self._in_flight
+        await wait_until(lambda: digest not in asked and len(asked) < self.concurrency, check_stop)
+        if reply := store.ledger.claim(digest, requester or ""):  # Another caller was first.
+            return reply
+        store.check()
+        asked.add(digest)
+        try:
+            return store.keep(digest, await paid.complete(prompt, digest), requester)
+        finally:
+            asked.remove(digest)
+            wake()
 
     def _ask_all(
         self, prompts: Iterator[tuple[str, Prompt]], queue: "_PromptQueue[K]"
     ) -> Iterator[tuple[str, Reply | Unanswered]]:
-        if not isinstance(self._backend, BulkBackend):
+        if not self._bulk:
             jobs = (
                 (digest, (digest, prompt, queue.first_requester(digest)))
                 for digest, prompt in prompts
             )
-            yield from map_unordered(lambda job: self._ask(*job), jobs, self.concurrency)
+            yield from map_futures(self._order, jobs, self.concurrency)
             return
         store = self._open_store()
-        for digest, result in self._backend.complete_many(prompts):
+        for digest, result in self._bulk.complete_many(prompts):
             if isinstance(result, Reply):
                 try:
                     result = store.keep(digest, result, queue.first_requester(digest))
@@ -210,20 +237,6 @@ class Model:
                     continue
             yield digest, result
             store.check()
-
-    @contextmanager
-    def _slot(self, digest: str) -> Iterator[None]:
-        """Wait until the back end has room, and no other thread is asking the same."""
-        with self._changed:
-            while digest in self._in_flight or len(self._in_flight) >= self.concurrency:
-                self._changed.wait()
-            self._in_flight.add(digest)
-        try:
-            yield
-        finally:
-            with self._changed:
-                self._in_flight.remove(digest)
-                self._changed.notify_all()
 
 
 class _PromptQueue(Generic[K]):

@@ -18,27 +18,24 @@ from nextstate.models.ledger import Ledger, committed, ledger_folders
 
 
 class Spending:
-    """The ledgers of one run. They share `changed`: hold it to read them, or to wait for them."""
+    """The ledgers of one run."""
 
     def __init__(self, run: Path | None) -> None:
         self._run = run
-        self.changed = threading.Condition()
         self._open: dict[Ledger, Path | None] = {}
         self._closed_dollars = 0.0
 
     def open(self, folder: Path | None) -> Ledger:
-        with self.changed:
-            ledger = Ledger(folder, self.changed)
-            self._open[ledger] = folder and folder.resolve()
-            self._read_closed()
-            return ledger
+        ledger = Ledger(folder)
+        self._open[ledger] = folder and folder.resolve()
+        self._read_closed()
+        return ledger
 
     def close(self, ledger: Ledger) -> None:
-        with self.changed:
-            del self._open[ledger]
-            self._closed_dollars += ledger.paid + ledger.earlier + ledger.lost
-            self._closed_dollars += sum(ledger.held.values())
-            ledger.close()
+        del self._open[ledger]
+        self._closed_dollars += ledger.paid + ledger.earlier + ledger.lost
+        self._closed_dollars += sum(ledger.held.values())
+        ledger.close()
 
     @property
     def paid(self) -> float:

@@ -6,6 +6,7 @@ import signal
 import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from time import time
@@ -102,61 +103,74 @@ def map_unordered(
     feeding: what is in flight is still yielded, and then the error is raised.
     """
 
-    def attempt(item: T) -> R | Unanswered:
-        try:
-            return work(item)
-        except Unanswered as failure:
-            return failure
-
     if workers > 1:
-        yield from _on_threads(attempt, iter(items), workers)
+        with _daemon_threads(work, workers) as start:
+            yield from map_futures(start, items, workers)
         return
     for key, item in items:
         check_stop()
-        yield key, attempt(item)
+        try:
+            result: R | Unanswered = work(item)
+        except Unanswered as failure:
+            result = failure
+        yield key, result
 
 
-def _on_threads(
-    work: Callable[[T], R], items: Iterator[tuple[K, T]], workers: int
-) -> Iterator[tuple[K, R]]:
-    # Daemon threads, not an executor: a second Ctrl-C must not wait for a hung request.
-    todo: queue.SimpleQueue[tuple[K, T] | None] = queue.SimpleQueue()
-    done: queue.SimpleQueue[tuple[K, R] | BaseException] = queue.SimpleQueue()
-
-    def serve() -> None:
-        while (job := todo.get()) is not None:
-            try:
-                done.put((job[0], work(job[1])))
-            except BaseException as error:
-                done.put(error)
-
-    threads = in_flight = 0
+def map_futures(
+    start: Callable[[T], Future[R]], items: Iterable[tuple[K, T]], most: int
+) -> Iterator[tuple[K, R | Unanswered]]:
+    """As `map_unordered`, for work that `start` sets going elsewhere."""
+    done: queue.SimpleQueue[Future[R]] = queue.SimpleQueue()
+    in_flight: dict[Future[R], K] = {}
+    items = iter(items)
     failure: BaseException | None = None
-    try:
-        while True:
-            try:
-                while failure is None and in_flight < workers and (job := next(items, None)):
-                    check_stop()
-                    todo.put(job)
-                    in_flight += 1
-                    if threads < in_flight:
-                        threading.Thread(target=serve, daemon=True).start()
-                        threads += 1
-            except Exception as error:
-                failure = error
-            if not in_flight:
-                break
-            result = _next_result(done)
-            in_flight -= 1
-            if not isinstance(result, BaseException):
-                yield result
-            elif failure is None:
-                failure = result
-    finally:
-        for _ in range(threads):
-            todo.put(None)
+    while True:
+        try:
+            while failure is None and len(in_flight) < most and (job := next(items, None)):
+                check_stop()
+                future = start(job[1])
+                in_flight[future] = job[0]
+                future.add_done_callback(done.put)
+        except Exception as error:
+            failure = error
+        if not in_flight:
+            break
+        future = _next_result(done)
+        key, raised = in_flight.pop(future), future.exception()
+        if raised is None or isinstance(raised, Unanswered):
+            yield key, raised or future.result()
+        elif failure is None:
+            failure = raised
     if failure is not None:
         raise failure
+
+
+@contextmanager
+def _daemon_threads(work: Callable[[T], R], most: int) -> Iterator[Callable[[T], Future[R]]]:
+    """Not an executor: a second Ctrl-C must not wait for a hung request."""
+    todo: queue.SimpleQueue[tuple[Future[R], T] | None] = queue.SimpleQueue()
+    threads: list[threading.Thread] = []
+
+    def serve() -> None:
+        for future, item in iter(todo.get, None):
+            try:
+                future.set_result(work(item))
+            except BaseException as error:
+                future.set_exception(error)
+
+    def start(item: T) -> Future[R]:
+        future: Future[R] = Future()
+        todo.put((future, item))
+        if len(threads) < most:
+            threads.append(threading.Thread(target=serve, daemon=True))
+            threads[-1].start()
+        return future
+
+    try:
+        yield start
+    finally:
+        for _ in threads:
+            todo.put(None)
 
 
 def _next_result(done: "queue.SimpleQueue[R]") -> R:

@@ -1,3 +1,4 @@
+import asyncio
 import time
 
 import pytest
@@ -23,14 +24,19 @@ def test_a_server_that_takes_few_at_a_time_is_soon_sent_few():
 
 def test_the_window_opens_again_with_success():
     window = ConcurrencyLimiter(8, check=lambda: pytest.fail("A request had to wait."))
-    for _ in range(10):
-        with pytest.raises(RequestError), window.slot():
-            raise RequestError("Slow down", 429)
-    for _ in range(30):
-        with window.slot():
+
+    async def use():
+        for _ in range(10):
+            with pytest.raises(RequestError):
+                async with window.slot():
+                    raise RequestError("Slow down", 429)
+        for _ in range(30):
+            async with window.slot():
+                pass
+        async with window.slot(), window.slot(), window.slot():
             pass
-    with window.slot(), window.slot(), window.slot():
-        pass
+
+    asyncio.run(use())
 
 
 @pytest.mark.parametrize("rate", [{"requests_per_minute": 600}, {"tokens_per_minute": 600_000}])

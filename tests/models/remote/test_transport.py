@@ -9,7 +9,7 @@ from itertools import chain
 import pytest
 
 from nextstate.models.ledger import Ledger, account
-from nextstate.models.remote import retry, transport
+from nextstate.models.remote import retry, streams, transport
 from nextstate.models.server_notes import read_notes
 from nextstate.util.errors import NextstateError, Stopped, Unanswered
 from tests.models.helpers import BOTH, ask, ask_all, opened, prompt, rows
@@ -159,7 +159,7 @@ def test_a_server_that_answers_nothing_in_time_stops_the_run():
 
 
 def test_a_model_that_never_stops_writing_is_cut_off(monkeypatch):
-    monkeypatch.setattr(transport, "MAX_STREAMED", 10_000)
+    monkeypatch.setattr(streams, "MAX_STREAMED", 10_000)
     with Stub(fault=lambda _: stream(drip(WORD % (b"a" * 100), 0))) as stub:
         reply = ask(stub, max_tokens=50)
     assert (reply.ending, len(reply.text)) == ("cut_off", 10_100)

@@ -1,7 +1,7 @@
 """Anthropic's messages."""
 
 import re
-from collections.abc import Container, Iterator
+from collections.abc import AsyncIterator, Container
 from datetime import datetime
 from typing import IO
 from urllib.parse import quote
@@ -20,7 +20,7 @@ _CACHES_SHORT_PREFIXES = re.compile(r"sonnet-4-(0|5|2025)|opus-4-(0|1|2025)|3.*(
 
 class AnthropicApi(Api):
     provider = "anthropic"
-    sdk_client = "Anthropic"
+    sdk_client = "AsyncAnthropic"
     route = "/v1/messages"
     batch_requests = 100_000
     batch_bytes = 256 * 10**6 - 100  # The lines are wrapped in a document.
@@ -69,29 +69,32 @@ class AnthropicApi(Api):
     def batch_line(self, digest: str, body: JsonObject) -> bytes:
         return to_json({"custom_id": digest, "params": body}) + b"\n"
 
-    def create_batch(self, batch: Batch, lines: IO[bytes]) -> str:
+    async def create_batch(self, batch: Batch, lines: IO[bytes]) -> str:
         content = b'{"requests":[%s]}' % lines.read().rstrip().replace(b"\n", b",")
-        return str(self._post(_BATCHES, content).get("id") or "")
+        created = await self._post(_BATCHES, content)
+        return str(created.get("id") or "")
 
-    def find_batch(self, batch: Batch, taken: Container[str]) -> str | None:
+    async def find_batch(self, batch: Batch, taken: Container[str]) -> str | None:
         # A batch here carries no label, so time and size pick a candidate. Its results will tell.
-        for listed in self._pages(_BATCHES, "after_id"):
+        async for listed in self._pages(_BATCHES, "after_id"):
             if datetime.fromisoformat(listed["created_at"]).timestamp() < batch.time - _CLOCK_SLACK:
                 break
             if listed["id"] not in taken and sum(listed["request_counts"].values()) == batch.size:
                 return str(listed["id"])
         return None
 
-    def batch_progress(self, name: str) -> BatchStatus:
+    async def batch_progress(self, name: str) -> BatchStatus:
         path = f"{_BATCHES}/{quote(name, '')}"
-        batch = self._get(path)
+        batch = await self._get(path)
         counts = batch.get("request_counts") or {}
         cancelled = batch.get("cancel_initiated_at") or counts.get("canceled")
         ended = batch.get("processing_status") == "ended"
         return BatchStatus(ended, (f"{path}/results",), cancelled=bool(cancelled))
 
-    def batch_results(self, source: str) -> Iterator[tuple[str, JsonObject | RequestError]]:
-        for line in self._lines(source):
+    async def batch_results(
+        self, source: str
+    ) -> AsyncIterator[tuple[str, JsonObject | RequestError]]:
+        for line in await self._lines(source):
             digest, result = str(line.get("custom_id")), line.get("result") or {}
             if isinstance(result.get("message"), dict):
                 yield digest, result["message"]

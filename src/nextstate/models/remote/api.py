@@ -1,8 +1,7 @@
 """What the providers' APIs have in common. Each provider's file fills in the rest."""
 
-import threading
 from abc import ABC, abstractmethod
-from collections.abc import Container, Iterator
+from collections.abc import AsyncIterator, Container
 from importlib import import_module
 from typing import IO, TYPE_CHECKING, ClassVar
 
@@ -82,7 +81,6 @@ class Api(ABC):
         """Tokens that the user has set aside for reasoning. Every limit must be above them."""
         effort = options.reasoning_effort
         self.asks_reasoning = effort not in (None, "none") or self.thinking_budget > 0
-        self._lock = threading.Lock()
         self._transport: Transport | None = None
         for name in options.params:
             if name in _OUR_PARAMETERS:
@@ -125,47 +123,45 @@ class Api(ABC):
         """Tokens for the longest right answer, indented and with words around it, and reasoning."""
         return prompt.max_answer_chars // 2 + 500 + max(self._room(), self.thinking_budget)
 
-    def send(self, body: JsonObject) -> JsonObject:
+    async def send(self, body: JsonObject) -> JsonObject:
         """Make one attempt, and give the reply's document."""
-        return self.connect().ask(self.endpoint.url + self.route, body)
+        return await self.connect().ask(self.endpoint.url + self.route, body)
 
     @abstractmethod
     def batch_line(self, digest: str, body: JsonObject) -> bytes:
         """One request of a batch."""
 
     @abstractmethod
-    def create_batch(self, batch: Batch, lines: IO[bytes]) -> str:
+    async def create_batch(self, batch: Batch, lines: IO[bytes]) -> str:
         """Submit a file of `batch_line`s, and give the provider's id."""
 
     @abstractmethod
-    def find_batch(self, batch: Batch, taken: Container[str]) -> str | None:
+    async def find_batch(self, batch: Batch, taken: Container[str]) -> str | None:
         """The id of a batch that may have been accepted though no reply said so."""
 
     @abstractmethod
-    def batch_progress(self, name: str) -> BatchStatus:
+    async def batch_progress(self, name: str) -> BatchStatus:
         """Fetch the status of a batch."""
 
     @abstractmethod
-    def batch_results(self, source: str) -> Iterator[tuple[str, JsonObject | RequestError]]:
+    def batch_results(self, source: str) -> AsyncIterator[tuple[str, JsonObject | RequestError]]:
         """Each request's reply or error, by digest."""
 
     def connect(self) -> "Transport":
         """A missing key is refused here."""
-        with self._lock:
-            if self._transport is None:
-                key, seconds = self.endpoint.key(), self.options.timeout or 600
-                with rare_collection():  # An SDK defines thousands of classes.
-                    from nextstate.models.remote.transport import Transport
+        if self._transport is None:
+            key, seconds = self.endpoint.key(), self.options.timeout or 600
+            with rare_collection():  # An SDK defines thousands of classes.
+                from nextstate.models.remote.transport import Transport
 
-                    sdk = import_module(self.provider)
-                self._transport = Transport(sdk, self.sdk_client, self.endpoint, key, seconds)
-            return self._transport
+                sdk = import_module(self.provider)
+            self._transport = Transport(sdk, self.sdk_client, self.endpoint, key, seconds)
+        return self._transport
 
-    def close(self) -> None:
-        with self._lock:
-            if self._transport is not None:
-                self._transport.close()
-                self._transport = None
+    def disconnect(self) -> "Transport | None":
+        """The transport, if there was one. The caller must close it."""
+        transport, self._transport = self._transport, None
+        return transport
 
     def _room(self) -> int:
         low = self.options.reasoning_effort in (None, "none", "minimal", "low")
@@ -182,29 +178,30 @@ class Api(ABC):
         body = body | self.user_params
         return {name: value for name, value in body.items() if value is not None}
 
-    def _post(self, path: str, content: bytes) -> JsonObject:
-        with self.connect().connection() as connection:
-            return parse_object(connection.client.post(path, content=content, cast_to=bytes))
+    async def _post(self, path: str, content: bytes) -> JsonObject:
+        with self.connect().client() as client:
+            return parse_object(await client.post(path, content=content, cast_to=bytes))
 
-    def _get(self, path: str, **query: object) -> JsonObject:
-        with self.connect().connection() as connection:
-            content = connection.client.get(path, cast_to=bytes, options={"params": query})
+    async def _get(self, path: str, **query: object) -> JsonObject:
+        with self.connect().client() as client:
+            content = await client.get(path, cast_to=bytes, options={"params": query})
         return parse_object(content)
 
-    def _pages(self, path: str, cursor: str) -> Iterator[JsonObject]:
+    async def _pages(self, path: str, cursor: str) -> AsyncIterator[JsonObject]:
         query: JsonObject = {"limit": 100}
         while True:
-            page = self._get(path, **query)
+            page = await self._get(path, **query)
             items = page.get("data") or []
-            yield from items
+            for item in items:
+                yield item
             if not (items and page.get("has_more")):
                 return
             query[cursor] = items[-1]["id"]
 
-    def _lines(self, path: str) -> Iterator[JsonObject]:
-        with self.connect().connection() as connection:
-            content: bytes = connection.client.get(path, cast_to=bytes)
-        return (parse_object(line) for line in content.splitlines() if line.strip())
+    async def _lines(self, path: str) -> list[JsonObject]:
+        with self.connect().client() as client:
+            content: bytes = await client.get(path, cast_to=bytes)
+        return [parse_object(line) for line in content.splitlines() if line.strip()]
 
 
 def _reasoning_budgets(params: JsonObject) -> dict[str, int]:

@@ -1,7 +1,7 @@
 """A model behind an HTTP API, asked one prompt at a time."""
 
-import threading
-from contextlib import ExitStack
+import asyncio
+from contextlib import AsyncExitStack
 from functools import partial
 from itertools import accumulate
 
@@ -17,6 +17,7 @@ from nextstate.models.remote.diagnosis import (
     check_settings_held,
 )
 from nextstate.models.remote.errors import RequestError
+from nextstate.models.remote.loop import Tasks
 from nextstate.models.remote.sender import RequestSender
 from nextstate.models.remote.throttling import PrefixWarmer
 from nextstate.models.server_notes import NotesFile
@@ -42,6 +43,7 @@ class RemoteBackend:
         self._options = options = api.options
         self._pricing = Pricing(api.provider, api.model, api.endpoint.url, options)
         self.concurrency = options.concurrency or DEFAULT_CONCURRENCY
+        self.tasks = Tasks()
         self._unstreamed_successes = 0
         if options.max_cost is not None and self.price() is None:
             raise NextstateError(
@@ -100,7 +102,7 @@ class RemoteBackend:
         self._ledger = ledger
         self._notes = notes
         self._replies = self._check_due = 0
-        self._lock = threading.Lock()
+        self._checking = asyncio.Lock()
         self._server = ServerCapabilities(self._api, notes, ledger)
         self._sender = sender = RequestSender(
             self._api, self._pricing, ledger, notes, spending, self.concurrency
@@ -108,13 +110,15 @@ class RemoteBackend:
         self._retrier, self._limiter, self._budget = sender.retrier, sender.limiter, sender.budget
         self._prefixes = PrefixWarmer(sender.retrier.check)
 
-    def complete(self, prompt: Prompt, digest: str) -> Reply:
+    async def complete(self, prompt: Prompt, digest: str) -> Reply:
         self._connect()
         errors: list[RequestError] = []
         diagnosis = self._new_diagnosis(digest, prompt)
         attempt = partial(self._attempt, digest, prompt, diagnosis, errors)
         try:
-            return self._retrier.run(digest, attempt, partial(self._ledger.failed_before, digest))
+            return await self._retrier.run(
+                digest, attempt, partial(self._ledger.failed_before, digest)
+            )
         except NextstateError as stop:
             if errors:
                 self._ledger.mark_failed(digest)
@@ -126,16 +130,17 @@ class RemoteBackend:
         return rough_tokens(len(text))
 
     def close(self) -> None:
-        self._api.close()
+        self.tasks.cancel()
+        if transport := self._api.disconnect():
+            self.tasks.run(transport.close())
 
     def _connect(self) -> None:
         """Load the SDK and the price, which a wholly cached run never needs."""
-        with self._lock:
-            self._api.connect()
-            if (price := self.price()) and price.caveat:
-                self._notes.warn("price", price.caveat)
+        self._api.connect()
+        if (price := self.price()) and price.caveat:
+            self._notes.warn("price", price.caveat)
 
-    def _attempt(
+    async def _attempt(
         self, digest: str, prompt: Prompt, diagnosis: ErrorDiagnosis, errors: list[RequestError]
     ) -> Reply:
         """One try of the retrier. `errors` are those of this prompt's earlier tries."""
@@ -146,10 +151,10 @@ class RemoteBackend:
         unstreamed = broke_off or (len(errors) % 3 == 2 and "stream" not in accepted)
         if unstreamed:
             diagnosis.params = diagnosis.params.omitting("stream")
-        self._check_limit(prompt, diagnosis.params)
+        await self._check_limit(prompt, diagnosis.params)
         try:
-            with self._prefixes.turn(self._prefixes_to_warm(prompt)):
-                reply = self._ask_until_final(digest, prompt, diagnosis)
+            async with self._prefixes.turn(self._prefixes_to_warm(prompt)):
+                reply = await self._ask_until_final(digest, prompt, diagnosis)
         except RequestError as error:
             errors.append(error)
             raise
@@ -161,20 +166,20 @@ class RemoteBackend:
                     self._server.reject("stream", last)
         return reply
 
-    def _check_limit(self, prompt: Prompt, params: RequestParams) -> None:
+    async def _check_limit(self, prompt: Prompt, params: RequestParams) -> None:
         """Test the token limit before a request that fits the cap, if others may run beside it."""
         budget = self._budget
         wanted = budget.needs_check and (self.concurrency > 1 or self._options.batch)
         if not wanted or budget.worst_cost(prompt, params) > budget.room():
             return
         replies = self._replies
-        with self._lock:
+        async with self._checking:
             # A check that fails is repeated each time the replies double.
             if budget.needs_check and replies >= self._check_due:
                 self._check_due = 2 * replies + 1
-                self._send_checks()
+                await self._send_checks()
 
-    def _send_checks(self) -> None:
+    async def _send_checks(self) -> None:
         """The first is sent as any request is. Later ones lack defaults that may be rejected."""
         for limit in _CHECK_LIMITS:
             params = RequestParams(limit, frozenset(self._notes.record.rejected))
@@ -182,7 +187,7 @@ class RemoteBackend:
                 defaults = set(self._api.defaults(_CHECK_PROMPT, ()))
                 params = params.omitting(*defaults - self._server.accepted)
             try:
-                reply = self._sender.send(LIMIT_CHECK, _CHECK_PROMPT, params, probing=True)
+                reply = await self._sender.send(LIMIT_CHECK, _CHECK_PROMPT, params, probing=True)
             except RequestError as error:  # The run's own requests find out what is wrong.
                 if error.slow or error.throttled or error.says_down or error.maybe_billed:
                     return
@@ -200,24 +205,26 @@ class RemoteBackend:
     def _new_diagnosis(self, digest: str, prompt: Prompt) -> ErrorDiagnosis:
         return ErrorDiagnosis(prompt, self._server, partial(self._probe, digest))
 
-    def _ask_until_final(self, digest: str, prompt: Prompt, diagnosis: ErrorDiagnosis) -> Reply:
+    async def _ask_until_final(
+        self, digest: str, prompt: Prompt, diagnosis: ErrorDiagnosis
+    ) -> Reply:
         """Send requests until there is a final reply, or an error that the retrier must handle."""
-        with ExitStack() as exclusive:
+        async with AsyncExitStack() as exclusive:
             crowded = None
             while True:
                 params = diagnosis.params
                 try:
-                    reply = self._sender.send(digest, prompt, params)
+                    reply = await self._sender.send(digest, prompt, params)
                 except RequestError as error:
                     if error.kind not in ("rejected", "too_long"):
                         raise
                     if not self._limiter.is_mine() and diagnosis.needs_exclusive_access(error):
                         crowded = params if error.may_be_length else None
-                        exclusive.enter_context(self._limiter.alone())
+                        await exclusive.enter_async_context(self._limiter.alone())
                     if diagnosis.is_outdated():
-                        exclusive.close()
+                        await exclusive.aclose()
                         diagnosis.restart()
-                    elif final := diagnosis.after_rejection(error):
+                    elif final := await diagnosis.after_rejection(error):
                         return final
                     continue
                 if params == crowded:
@@ -237,9 +244,9 @@ class RemoteBackend:
                 self._ledger.charge(digest, reply.usage)
         return final
 
-    def _probe(self, digest: str, prompt: Prompt, params: RequestParams) -> bool:
+    async def _probe(self, digest: str, prompt: Prompt, params: RequestParams) -> bool:
         try:
-            reply = self._sender.send(digest, prompt, params, probing=True)
+            reply = await self._sender.send(digest, prompt, params, probing=True)
         except RequestError as error:
             if error.kind in ("rejected", "too_long"):
                 return False

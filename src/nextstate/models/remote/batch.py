@@ -5,7 +5,7 @@ import tempfile
 import time
 import uuid
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Awaitable, Callable, Iterable, Iterator
 from functools import partial
 from typing import IO
 
@@ -20,6 +20,7 @@ from nextstate.models.remote.errors import RequestError
 from nextstate.models.remote.replies import JsonObject
 from nextstate.util.errors import NextstateError, Stopped, Unanswered
 from nextstate.util.generic import T
+from nextstate.util.parallel import pause
 from nextstate.util.terminal import tell
 
 Results = Iterator[tuple[str, Reply | Unanswered]]
@@ -35,7 +36,7 @@ _NO_BATCH = "does not know this run's batch; use the key that sent it, or a new 
 class BatchBackend(RemoteBackend):
     """Each batch is written to the ledger before it is sent, so none is ever sent twice."""
 
-    def complete(self, prompt: Prompt, digest: str) -> Reply:
+    async def complete(self, prompt: Prompt, digest: str) -> Reply:
         raise NextstateError("--batch needs all prompts in advance, so only a one-step run has it.")
 
     def complete_many(self, prompts: Iterable[tuple[str, Prompt]]) -> Results:
@@ -60,7 +61,7 @@ class BatchBackend(RemoteBackend):
                     wait = 0.0
             if self._ledger.refusal:
                 raise self._ledger.refusal
-            self._retrier.sleep(wait)
+            pause(wait)
             wait = min(LONGEST_POLL, max(FIRST_POLL, wait * 1.5))
 
     def _pick_up(self, batch: Batch) -> None:
@@ -71,8 +72,8 @@ class BatchBackend(RemoteBackend):
         else:
             self._forget(batch)
 
-    def _find(self, batch: Batch) -> str | None:
-        return self._api.find_batch(batch, self._ledger.batch_names())
+    async def _find(self, batch: Batch) -> str | None:
+        return await self._api.find_batch(batch, self._ledger.batch_names())
 
     def _forget(self, batch: Batch) -> None:
         """Free the requests of a batch that the provider never got."""
@@ -82,7 +83,8 @@ class BatchBackend(RemoteBackend):
     def _submit_what_fits(self) -> None:
         while unsent := [digest for digest in self._todo if digest not in self._ledger.held]:
             if not self._ledger.held:
-                self._check_limit(self._todo[unsent[0]], self._diagnosis_of(unsent[0]).params)
+                params = self._diagnosis_of(unsent[0]).params
+                self.tasks.run(self._check_limit(self._todo[unsent[0]], params))
             try:
                 with tempfile.TemporaryFile() as lines:
                     if holds := self._fill(lines, unsent):
@@ -129,14 +131,14 @@ class BatchBackend(RemoteBackend):
         self._ledger.begin_batch(batch, holds)
         unsure = False
 
-        def create() -> str:
+        async def create() -> str:
             nonlocal unsure
-            if unsure and (name := self._find(batch)):
+            if unsure and (name := await self._find(batch)):
                 return name
             lines.seek(0)
             unsure = True
             try:
-                name = self._api.create_batch(batch, lines)
+                name = await self._api.create_batch(batch, lines)
             except RequestError as error:
                 unsure = not (error.unreachable or 400 <= (error.status or 0) < 500)
                 raise
@@ -158,17 +160,14 @@ class BatchBackend(RemoteBackend):
 
     def _collect(self, batch: Batch, digests: set[str], progress: BatchStatus) -> Results:
         """The caller records each reply before the next is read, which also frees its hold."""
-        results = self._call(
-            lambda: [found for name in progress.sources for found in self._api.batch_results(name)],
-            _NO_BATCH,
-        )
-        if results and len(digests) == batch.size and digests.isdisjoint(dict(results)):
+        results = self._call(partial(self._results, progress), _NO_BATCH)
+        if results and len(digests) == batch.size and digests.isdisjoint(results):
             # Someone else's batch of the same size was taken for ours. Look again.
             self._ledger.begin_batch(Batch(uuid.uuid4().hex, 0, 0, batch.id), [])
             self._pick_up(self._ledger.name_batch(batch, None))
             return
         missing = RequestError("the batch ended without this request")
-        arrived = {digest: result for digest, result in results if digest in digests}
+        arrived = {digest: result for digest, result in results.items() if digest in digests}
         errors: dict[str, RequestError] = {}
         first_stop = None
         for digest, result in (dict.fromkeys(digests, missing) | arrived).items():
@@ -199,6 +198,13 @@ class BatchBackend(RemoteBackend):
                 self._finish(digest)
                 yield digest, verdict
 
+    async def _results(self, progress: BatchStatus) -> dict[str, JsonObject | RequestError]:
+        return {
+            digest: result
+            for source in progress.sources
+            async for digest, result in self._api.batch_results(source)
+        }
+
     def _diagnosis_of(self, digest: str) -> ErrorDiagnosis:
         if digest not in self._diagnoses:
             prompt = self._todo.get(digest) or Prompt(())
@@ -215,11 +221,11 @@ class BatchBackend(RemoteBackend):
         diagnosis, prompt = self._diagnosis_of(digest), self._todo.get(digest) or Prompt(())
         params = diagnosis.params
         if not picked_up:
-            reply = self._sender.receive(digest, prompt, params, lambda: result)
+            reply = self._sender.receive(digest, prompt, params, result)
             return self._final_reply(digest, diagnosis, reply)
         # The limit that it was sent with is forgotten. If it was cut off, its length tells.
         highest = RequestParams(self._api.highest_limit(prompt), params.without)
-        reply = self._sender.receive(digest, prompt, highest, lambda: result)
+        reply = self._sender.receive(digest, prompt, highest, result)
         used = reply.usage.output_tokens
         if used and (reply.ending == "cut_off" or (used >= LEAST_SPARE and params != highest)):
             diagnosis.params = RequestParams(used, params.without)
@@ -229,8 +235,10 @@ class BatchBackend(RemoteBackend):
         """What becomes of a request that failed. None sends it again in the next batch."""
         diagnosis = self._diagnoses[digest]
         if error.kind in ("rejected", "too_long"):
+            if diagnosis.is_outdated():
+                return None
             try:
-                return None if diagnosis.is_outdated() else diagnosis.after_rejection(error)
+                return self.tasks.run(diagnosis.after_rejection(error))
             except RequestError as unsettled:
                 error = unsettled
         if fatal := self._retrier.fatal(error):
@@ -240,12 +248,12 @@ class BatchBackend(RemoteBackend):
             return None
         return self._retrier.unanswered(error)
 
-    def _call(self, call: Callable[[], T], if_missing: str) -> T:
+    def _call(self, call: Callable[[], Awaitable[T]], if_missing: str) -> T:
         """Call the batch API, with retries. `if_missing` says what a 404 means."""
 
-        def attempt() -> T:
+        async def attempt() -> T:
             try:
-                return call()
+                return await call()
             except RequestError as error:
                 if error.kind != "missing":
                     raise
@@ -253,6 +261,6 @@ class BatchBackend(RemoteBackend):
                 raise NextstateError(f"{shown} {if_missing} ({said}).") from None
 
         try:
-            return self._retrier.run("batch", attempt, lambda: False)
+            return self.tasks.run(self._retrier.run("batch", attempt, lambda: False))
         except Unanswered as error:
             raise Stopped(str(error)) from None

@@ -7,6 +7,7 @@ from nextstate.models.estimate import rough_tokens
 from nextstate.models.ledger import Ledger
 from nextstate.models.prices import Pricing
 from nextstate.models.remote.api import Api, RequestParams
+from nextstate.models.remote.loop import wait_until
 from nextstate.models.server_notes import NotesFile
 from nextstate.models.spending import Spending
 from nextstate.util.errors import CapReached, NextstateError
@@ -63,8 +64,7 @@ class Budget:
         spending = self._spending
         if self._cap is None:
             return float("inf")
-        with spending.changed:
-            return self._cap - spending.paid - spending.lost - sum(spending.held)
+        return self._cap - spending.paid - spending.lost - sum(spending.held)
 
     def worst_cost(self, prompt: Prompt, params: RequestParams, probing: bool = False) -> float:
         """The most that a request can cost. Raises if it lacks a token limit that is needed."""
@@ -89,22 +89,23 @@ class Budget:
         worst = markup * price.most(round(sum(sizes)) + added, params.limit)
         return worst + (self._ledger.highest_cost if self._has_overrun else 0.0)
 
-    def reserve(self, digest: str, worst: Callable[[], float], check: Callable[[], None]) -> None:
+    async def reserve(
+        self, digest: str, worst: Callable[[], float], check: Callable[[], None]
+    ) -> None:
         """Hold the money, after waiting for requests in flight if they leave too little."""
-        ledger = self._ledger
-        with ledger.changed:
-            while True:
-                dollars = worst()
-                fits = dollars <= max(self.room(), 0)
-                has_turn = self.allows_parallel or not ledger.held
-                # A batch's holds end only when this same thread collects it.
-                if (fits and has_turn) or not self._spending.held or self._api.options.batch:
-                    break
-                ledger.changed.wait(0.2)
-                check()
-            if not fits:
-                raise self.exhausted(dollars)
-            ledger.hold(digest, dollars)
+
+        def may_go() -> bool:
+            # A batch's holds end only when its own sender collects it.
+            if self._cap is None or self._api.options.batch or not self._spending.held:
+                return True
+            return worst() <= max(self.room(), 0) and (
+                self.allows_parallel or not self._ledger.held
+            )
+
+        await wait_until(may_go, check)
+        if (dollars := worst()) > max(self.room(), 0):
+            raise self.exhausted(dollars)
+        self._ledger.hold(digest, dollars)
 
     def note_overrun(self) -> None:
         self._notes.warn(
@@ -137,8 +138,7 @@ class Budget:
             self.note_overrun()
 
     def exhausted(self, dollars: float) -> CapReached:
-        with self._spending.changed:
-            paid, lost = self._spending.paid, self._spending.lost
+        paid, lost = self._spending.paid, self._spending.lost
         maybe = f", up to ${lost:.4f} more on replies that never came" if lost else ""
         return CapReached(
             f"Stopped at the cost cap of ${self._cap:g}: "

@@ -6,7 +6,7 @@ our other requests are ruled out first. A rejected request costs nothing.
 
 import math
 import re
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 
 from msgspec import structs
 
@@ -83,7 +83,7 @@ class ErrorDiagnosis:
         self,
         prompt: Prompt,
         server: ServerCapabilities,
-        probe: Callable[[Prompt, RequestParams], bool],
+        probe: Callable[[Prompt, RequestParams], Awaitable[bool]],
     ) -> None:
         self._prompt = prompt
         self._server = server
@@ -139,7 +139,7 @@ class ErrorDiagnosis:
             server.limit_that_fits = limit
         return reply
 
-    def after_rejection(self, error: RequestError) -> Reply | None:
+    async def after_rejection(self, error: RequestError) -> Reply | None:
         """A final reply, or None to send the new `params`. Raises the error if it is unsettled."""
         server, api = self._server, self._api
         if name := self._named_default(error):
@@ -153,13 +153,13 @@ class ErrorDiagnosis:
         if is_new and not api.options.batch and self._once("the same again"):
             return None
         if error.kind == "rejected" and is_new and self._once("a trivial prompt"):
-            if not self._takes(self.params):
-                self._drop_rejected_defaults(error)
+            if not await self._takes(self.params):
+                await self._drop_rejected_defaults(error)
                 return None
             if error.status == 403:  # It may have been the key, and only for a moment.
                 return None
         error.key_works = True
-        if error.status == 403 and self._probe(self._filler_prompt(self._size), self.params):
+        if error.status == 403 and await self._probe(self._filler_prompt(self._size), self.params):
             return Reply("", "refused")
         if not self._taken and self._go_lower(to_the_least=not is_new):
             return None
@@ -173,7 +173,7 @@ class ErrorDiagnosis:
         if self._cut and error.may_be_length:
             reply = self._cut[1]  # What it used is charged already.
             return structs.replace(reply, usage=Usage(cost=reply.usage.cost and 0.0))
-        if error.kind == "too_long" or self._is_too_long(error):
+        if error.kind == "too_long" or await self._is_too_long(error):
             if is_new:
                 server.too_long[_wording(error)] = self._size
             return Reply("", "too_long")
@@ -230,33 +230,37 @@ class ErrorDiagnosis:
         parts = _PROBE + _FILLER * (size // len(_FILLER)), "The reply:"
         return Prompt(parts, self._prompt.schema, sample=self._prompt.sample)
 
-    def _takes(self, params: RequestParams, prompt: Prompt | None = None) -> bool:
-        return self._probe(
+    async def _takes(self, params: RequestParams, prompt: Prompt | None = None) -> bool:
+        return await self._probe(
             prompt or self._filler_prompt(0), RequestParams(self._least, params.without)
         )
 
-    def _is_too_long(self, error: RequestError) -> bool:
+    async def _is_too_long(self, error: RequestError) -> bool:
         """A trivial prompt has passed. If a harmless one of this size does not, it is the size."""
         server, topic = self._server, f"not the length: {digest(_wording(error))}"
         if not error.may_be_length or self._size < 0.8 * server.largest_answered:
             return False
         if self._was_too_long(error):
             return True
-        if not self._once("filler") or self._takes(self.params, self._filler_prompt(self._size)):
+        if not self._once("filler") or await self._takes(
+            self.params, self._filler_prompt(self._size)
+        ):
             return False
         if not server.largest:  # A resumed run must not take it for the length either.
             return topic not in server.notes.record.warnings
-        if self._takes(self.params, server.largest) or self._takes(self.params, server.largest):
+        if await self._takes(self.params, server.largest) or await self._takes(
+            self.params, server.largest
+        ):
             return True
         said = self._api.endpoint.quote(str(error))
         server.notes.warn(topic, f"no row counts as too long for this: {said}")
         raise Stopped(f"The server now rejects a prompt that it has answered. It said: {said}")
 
-    def _drop_rejected_defaults(self, error: RequestError) -> None:
+    async def _drop_rejected_defaults(self, error: RequestError) -> None:
         """Even a trivial prompt is rejected: find the defaults that are to blame, or give up."""
         api, server = self._api, self._server
         if error.status != 403 and not server.searched:
-            if (blamed := self._rejected_defaults()) is not None:
+            if (blamed := await self._rejected_defaults()) is not None:
                 for name in blamed:
                     server.reject(name, error)
                 self.params = self.params.omitting(*blamed)
@@ -270,16 +274,16 @@ class ErrorDiagnosis:
             raise self._user_error(f"even a trivial prompt with {', '.join(user_params)}", error)
         raise error
 
-    def _rejected_defaults(self) -> list[str] | None:
+    async def _rejected_defaults(self) -> list[str] | None:
         """Leave out every default, then take back the harmless ones. None if that is no help."""
         params = self.params
         names = [name for name in self._defaults() if name not in self._server.accepted]
         limits = [] if self._server.largest_answered else self._api.limit_names(params.without)
         for count in range(len(limits) + 1):
-            if self._takes(params.omitting(*names, *limits[:count])):
+            if await self._takes(params.omitting(*names, *limits[:count])):
                 for name in names[::-1]:
                     others = [other for other in names if other != name]
-                    if self._takes(params.omitting(*others, *limits[:count])):
+                    if await self._takes(params.omitting(*others, *limits[:count])):
                         names = others
                 return [*names, *limits[:count]]
         return None

@@ -1,7 +1,7 @@
 """OpenAI's chat completions, as OpenAI, vLLM, Ollama, llama.cpp and others serve them."""
 
 import re
-from collections.abc import Container, Iterator
+from collections.abc import AsyncIterator, Container
 from hashlib import sha256
 from typing import IO
 from urllib.parse import quote
@@ -26,7 +26,7 @@ _CLOCK_SLACK = 24 * 3600
 
 class OpenAiApi(Api):
     provider = "openai"
-    sdk_client = "OpenAI"
+    sdk_client = "AsyncOpenAI"
     temperature = 0.0
     route = "/chat/completions"
     batch_requests = 50_000
@@ -78,8 +78,8 @@ class OpenAiApi(Api):
             n for n in (names if self.endpoint.is_official else names[::-1]) if n not in without
         ]
 
-    def send(self, body: JsonObject) -> JsonObject:
-        reply = super().send(body)
+    async def send(self, body: JsonObject) -> JsonObject:
+        reply = await super().send(body)
         # Some builds of llama.cpp, known by its timings, skip JSON mode unless it has a schema.
         if "timings" in reply and body.get("response_format") is _JSON_MODE:
             self._json_mode = _JSON_MODE | {"schema": {"type": "object"}}
@@ -112,29 +112,28 @@ class OpenAiApi(Api):
         line = {"custom_id": digest, "method": "POST", "url": "/v1/chat/completions", "body": body}
         return to_json(line) + b"\n"
 
-    def create_batch(self, batch: Batch, lines: IO[bytes]) -> str:
-        with self.connect().connection() as connection:
-            file = connection.client.files.create(
-                file=(f"{batch.tag}.jsonl", lines), purpose="batch"
-            )
+    async def create_batch(self, batch: Batch, lines: IO[bytes]) -> str:
+        with self.connect().client() as client:
+            file = await client.files.create(file=(f"{batch.tag}.jsonl", lines), purpose="batch")
         order = {
             "input_file_id": getattr(file, "id", None),
             "endpoint": "/v1/chat/completions",
             "completion_window": "24h",
             "metadata": {"nextstate": batch.tag},
         }
-        return str(self._post("/batches", to_json(order)).get("id") or "")
+        created = await self._post("/batches", to_json(order))
+        return str(created.get("id") or "")
 
-    def find_batch(self, batch: Batch, taken: Container[str]) -> str | None:
-        for listed in self._pages("/batches", "after"):
+    async def find_batch(self, batch: Batch, taken: Container[str]) -> str | None:
+        async for listed in self._pages("/batches", "after"):
             if (listed.get("metadata") or {}).get("nextstate") == batch.tag:
                 return None if listed["id"] in taken else str(listed["id"])
             if listed.get("created_at", batch.time) < batch.time - _CLOCK_SLACK:
                 break
         return None
 
-    def batch_progress(self, name: str) -> BatchStatus:
-        batch = self._get(f"/batches/{quote(name, '')}")
+    async def batch_progress(self, name: str) -> BatchStatus:
+        batch = await self._get(f"/batches/{quote(name, '')}")
         status = batch.get("status")
         files = (batch.get("output_file_id"), batch.get("error_file_id"))
         errors = (batch.get("errors") or {}).get("data") or [{}]
@@ -146,8 +145,10 @@ class OpenAiApi(Api):
             status == "cancelled",
         )
 
-    def batch_results(self, source: str) -> Iterator[tuple[str, JsonObject | RequestError]]:
-        for line in self._lines(f"/files/{quote(source, '')}/content"):
+    async def batch_results(
+        self, source: str
+    ) -> AsyncIterator[tuple[str, JsonObject | RequestError]]:
+        for line in await self._lines(f"/files/{quote(source, '')}/content"):
             response = line.get("response") or {}
             status, body = response.get("status_code") or 200, response.get("body")
             digest = str(line.get("custom_id"))

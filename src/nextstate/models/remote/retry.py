@@ -1,9 +1,9 @@
 """When to retry a request, and when to decide that the server is down."""
 
+import asyncio
 import random
-import threading
 import time
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from typing import NoReturn
 
 from nextstate.models.remote.endpoint import Endpoint
@@ -35,12 +35,11 @@ _SIGNIFICANT = 3
 
 
 class Retrier:
-    """Shared by all threads, so that one fatal error stops them all at once."""
+    """Shared by all requests, so that one fatal error stops them all at once."""
 
     def __init__(self, endpoint: Endpoint, model: str) -> None:
         self._endpoint = endpoint
         self._model = model
-        self._lock = threading.Lock()
         self._fatal: NextstateError | None = None
         self._successes = 0
         self._streaks: dict[str, int] = {}  # The errors of each request that is under way.
@@ -54,19 +53,21 @@ class Retrier:
         if self._fatal:
             raise type(self._fatal)(str(self._fatal))
 
-    def sleep(self, seconds: float) -> None:
+    async def sleep(self, seconds: float) -> None:
         end = time.monotonic() + seconds
         self.check()
         while (left := end - time.monotonic()) > 0:
-            time.sleep(min(left, 0.1))
+            await asyncio.sleep(min(left, 0.1))
             self.check()
 
     def halt(self, error: NextstateError) -> NoReturn:
-        """Stop every thread with this error."""
+        """Stop every request with this error."""
         self._fatal = self._fatal or error
         raise error from None
 
-    def run(self, name: str, attempt: Callable[[], T], failed_before: Callable[[], bool]) -> T:
+    async def run(
+        self, name: str, attempt: Callable[[], Awaitable[T]], failed_before: Callable[[], bool]
+    ) -> T:
         """Try until it works.
 
         The errors of a request that `failed_before`, in an earlier run, say nothing about the
@@ -78,7 +79,7 @@ class Retrier:
             for number in range(1, ATTEMPTS + 1):
                 self.check()
                 try:
-                    result = attempt()
+                    result = await attempt()
                 except RequestError as error:
                     known_bad = not error.says_down and failed_before()
                     self._judge(name, error, known_bad)
@@ -91,23 +92,20 @@ class Retrier:
                     )
                     if number == ATTEMPTS or hopeless or worn_out or not may_pass:
                         self._give_up(error, known_bad)
-                    self.sleep(_wait(number, error))
+                    await self.sleep(_wait(number, error))
                 else:
-                    with self._lock:
-                        self._successes += 1
-                        self._failing = set()
-                        self._failing_since = None
-                        self._given_up = 0
+                    self._successes += 1
+                    self._failing = set()
+                    self._failing_since = None
+                    self._given_up = 0
                     return result
         finally:
-            with self._lock:
-                self._streaks.pop(name, None)
+            self._streaks.pop(name, None)
         raise AssertionError
 
     def sending(self, name: str) -> None:
         """Note that a request is really on its way, and so may yet prove the server well."""
-        with self._lock:
-            self._streaks.setdefault(name, 0)
+        self._streaks.setdefault(name, 0)
 
     def unanswered(self, error: RequestError) -> Unanswered:
         return Unanswered(f"No answer from {self._endpoint.shown}: {self._cause(error)}")
@@ -139,32 +137,30 @@ class Retrier:
         if fatal := self.fatal(error):
             self.halt(fatal)
         shown, cause = self._endpoint.shown, self._cause(error)
-        with self._lock:
-            self._streaks[name] = self._streaks.get(name, 0) + 1
-            if known_bad:
-                return
-            self._failing.add(name)
-            self._failing_since = self._failing_since or time.monotonic()
-            widespread = len(self._failing) >= _SIGNIFICANT
-            if (
-                error.kind == "transient"
-                and (widespread or error.says_down)
-                and min(self._streaks.values()) >= _SIGNIFICANT
-                and time.monotonic() - self._failing_since >= self._patience(error)
-            ):
-                state = "keeps limiting the rate" if error.limits_rate else "seems to be down"
-                self.halt(Stopped(f"The server at {shown} {state}: {cause}"))
+        self._streaks[name] = self._streaks.get(name, 0) + 1
+        if known_bad:
+            return
+        self._failing.add(name)
+        self._failing_since = self._failing_since or time.monotonic()
+        widespread = len(self._failing) >= _SIGNIFICANT
+        if (
+            error.kind == "transient"
+            and (widespread or error.says_down)
+            and min(self._streaks.values()) >= _SIGNIFICANT
+            and time.monotonic() - self._failing_since >= self._patience(error)
+        ):
+            state = "keeps limiting the rate" if error.limits_rate else "seems to be down"
+            self.halt(Stopped(f"The server at {shown} {state}: {cause}"))
 
     def _give_up(self, error: RequestError, known_bad: bool) -> NoReturn:
         """Leave a row unanswered, and stop the run if the others can be expected to go that way."""
-        with self._lock:
-            if not known_bad:
-                self._given_up += 1
-            most = REJECTIONS * (5 if self._successes else 1)
-            if self._given_up >= (_SIGNIFICANT if error.maybe_billed or error.general else most):
-                what = "answers no" if error.kind == "transient" else "rejects every"
-                cause = self._cause(error)
-                self.halt(Stopped(f"The server at {self._endpoint.shown} {what} request: {cause}"))
+        if not known_bad:
+            self._given_up += 1
+        most = REJECTIONS * (5 if self._successes else 1)
+        if self._given_up >= (_SIGNIFICANT if error.maybe_billed or error.general else most):
+            what = "answers no" if error.kind == "transient" else "rejects every"
+            cause = self._cause(error)
+            self.halt(Stopped(f"The server at {self._endpoint.shown} {what} request: {cause}"))
         raise self.unanswered(error) from None
 
     def _patience(self, error: RequestError) -> float:

@@ -1,7 +1,5 @@
 """One request: its turn under the rate limits, its money, and the reading of its reply."""
 
-import threading
-from collections.abc import Callable
 from functools import cached_property, partial
 
 from nextstate.models.base import ModelVersion, Prompt, Reply, Usage
@@ -54,7 +52,6 @@ class RequestSender:
         self.retrier = Retrier(api.endpoint, api.model)
         self.limiter = ConcurrencyLimiter(concurrency, self.retrier.check)
         self.budget = Budget(api, pricing, ledger, notes, spending)
-        self._lock = threading.Lock()
         self._request_rate = RateLimiter(api.options.requests_per_minute)
         self._token_rate = RateLimiter(api.options.tokens_per_minute)
         self._gateway_filter = GatewayErrorFilter(ledger)
@@ -62,7 +59,7 @@ class RequestSender:
         self._unknown_finishes: set[tuple[str, int]] = set()
         self._normal_finishes: set[str] = set()
 
-    def send(
+    async def send(
         self, digest: str, prompt: Prompt, params: RequestParams, probing: bool = False
     ) -> Reply:
         """Make one attempt. A `probing` one tests the server, and is not of a row."""
@@ -70,20 +67,23 @@ class RequestSender:
         body = self._api.body(prompt, params.limit, params.without)
         if digest == LIMIT_CHECK:  # Its limit is below any budget for reasoning.
             body = {name: value for name, value in body.items() if name not in self._api.budgets}
-        with self.limiter.slot():
-            self.retrier.sleep(self._token_rate.book(booked))
-            self.retrier.sleep(self._request_rate.book(1))
+        async with self.limiter.slot():
+            await self.retrier.sleep(self._token_rate.book(booked))
+            await self.retrier.sleep(self._request_rate.book(1))
             worst = partial(self.budget.worst_cost, prompt, params, probing)
             try:
-                self.budget.reserve(digest, worst, self.retrier.check)
+                await self.budget.reserve(digest, worst, self.retrier.check)
             except Stopped as stop:
                 self.retrier.halt(stop)
             if not probing:
                 self.retrier.sending(digest)
             try:
-                reply = self.receive(digest, prompt, params, partial(self._api.send, body))
+                reply = self.receive(digest, prompt, params, await self._result_of(body))
             except RequestError as error:
                 self._token_rate.correct(0 if error.maybe_billed else -booked)
+                raise
+            except BaseException:
+                self._ledger.release(digest, maybe_billed=True)
                 raise
         if reply.usage.tokens:
             self._token_rate.correct(reply.usage.tokens - booked)
@@ -94,13 +94,12 @@ class RequestSender:
         digest: str,
         prompt: Prompt,
         params: RequestParams,
-        get: Callable[[], JsonObject | RequestError],
+        document: JsonObject | RequestError,
     ) -> Reply:
-        """The reply that `get` gives. On a failure the hold ends, and what was used is charged."""
+        """The reply in a document. On a failure the hold ends, and what was used is charged."""
         hide = self._api.endpoint.hide
         try:
-            document = get()
-            if isinstance(document, RequestError):  # A batch's results hold them as values.
+            if isinstance(document, RequestError):
                 raise document
             answer = self._parse(document)
             if prompt.chat:
@@ -118,9 +117,6 @@ class RequestSender:
                 self._ledger.charge(digest, usage, partial=error.partial)
             self._ledger.release(digest, maybe_billed=error.maybe_billed)
             raise
-        except BaseException:
-            self._ledger.release(digest, maybe_billed=True)
-            raise
         usage = self._usage(digest, prompt, params, document)
         if usage is None:
             written = len(answer.text) + len(answer.reasoning)
@@ -134,6 +130,13 @@ class RequestSender:
         text, reasoning = hide(answer.text), hide(answer.reasoning)
         usage = usage or Usage(cost=None)
         return Reply(text, answer.ending, usage, reasoning=reasoning, source=source)
+
+    async def _result_of(self, body: JsonObject) -> JsonObject | RequestError:
+        """A failure is a value here, as it is in a batch's results."""
+        try:
+            return await self._api.send(body)
+        except RequestError as error:
+            return error
 
     def _parse(self, document: JsonObject) -> Reply:
         """An unknown finish reason counts as normal once the same whole JSON has come twice."""
@@ -166,10 +169,9 @@ class RequestSender:
         defaults = self._api.defaults(prompt, params.without)
         reasoned = answer.reasoning or usage.reasoning_tokens
         if "response_format" in defaults and not (reasoned or self._api.is_official_model):
-            with self._lock:
-                if not self._told_of_json_mode:
-                    tell(_NO_REASONING)
-                self._told_of_json_mode = True
+            if not self._told_of_json_mode:
+                tell(_NO_REASONING)
+            self._told_of_json_mode = True
         expected = rough_tokens(prompt.chars)
         if not usage.tokens:
             if not document.get("streamed"):

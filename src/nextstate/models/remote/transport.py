@@ -1,37 +1,26 @@
 """Requests through a provider's SDK, bounded in time and size.
 
 A socket's time-out is not enough. A silent request may only be queued behind our others, and a
-server may send keep-alive bytes for ever without an answer. So each request has a connection of its
-own, which a watcher thread closes when the model has written nothing for too long.
+server may send keep-alive bytes for ever without an answer. So the time counts from the last thing
+that the model wrote.
 """
 
+import asyncio
 import json
-import math
-import socket
-import threading
+import os
 import time
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import aclosing, asynccontextmanager, contextmanager, suppress
 from functools import partial
-from io import StringIO
 from types import ModuleType
 from typing import Any
-from weakref import WeakSet
 
 import httpx2
 
 from nextstate.models.remote.endpoint import Endpoint
 from nextstate.models.remote.errors import RequestError, error_from_body
-from nextstate.models.remote.replies import (
-    JsonObject,
-    as_object,
-    first_choice,
-    is_json_object,
-    json_or_text,
-    parse_object,
-    read_parts,
-)
+from nextstate.models.remote.replies import JsonObject, json_or_text, parse_object
+from nextstate.models.remote.streams import StreamedReply
 from nextstate.util.errors import NextstateError
 from nextstate.util.files import to_json
 
@@ -40,12 +29,8 @@ MAX_REPLY = 16 * 2**20
 
 _MOST_TIMEOUTS = 10
 """A stream may last this many times the time-out, and once more for each hundred characters."""
+_CLOSING_SECONDS = 1
 _STREAM = "text/event-stream"
-_LATE = "no reply in time (see --timeout)"
-MAX_STREAMED = 4 * 2**20
-"""An answer that goes on past this many characters is cut off."""
-
-_KEPT = ("model", "system_fingerprint", "service_tier", "timings")
 
 
 class Transport:
@@ -55,7 +40,7 @@ class Transport:
         self, sdk: ModuleType, client: str, endpoint: Endpoint, key: str, timeout: float
     ) -> None:
         self._sdk = sdk
-        self._new_client = partial(
+        self._sdk_client = partial(
             getattr(sdk, client),
             api_key=key,
             base_url=endpoint.url,
@@ -65,160 +50,146 @@ class Transport:
             timeout=sdk.Timeout(timeout, connect=min(timeout, 5)),
         )
         self._timeout = timeout
+        self._only_to_connect = httpx2.Timeout(None, connect=min(timeout, 5))
         self._tls = httpx2.create_ssl_context()
-        self._connections: list[_Connection] = []
-        self._idle = [self._new_connection()]
-        self._closed = threading.Event()
+        self._clients: list[Any] = []
+        self._idle = [self._new_client()]
         self._finished = 0
         self._alive_at = 0.0
-        threading.Thread(target=self._watch, daemon=True).start()
 
-    def ask(self, url: str, body: JsonObject) -> JsonObject:
+    async def ask(self, url: str, body: JsonObject) -> JsonObject:
         """Post a prompt, and give the reply as one document, streamed or not."""
-        with self.connection() as connection:
-            connection.begin(self._timeout, self._finished)
+        stream = StreamedReply()
+        sent_at, finished_before = time.monotonic(), self._finished
 
-            def received(chars: int) -> None:
-                self._alive_at = time.monotonic()
-                connection.received(chars, self._timeout)
+        def deadline() -> float:
+            if stream.size:
+                end = stream.first_at + (_MOST_TIMEOUTS + stream.size / 100) * self._timeout
+                return min(stream.last_at + self._timeout, end)
+            # Past that many, requests sent long after it have had their turn.
+            may_be_queued = self._finished - finished_before < 3 * len(self._clients)
+            return max(sent_at, self._alive_at if may_be_queued else 0) + self._timeout
 
-            # Bytes in and out: the SDK's typed models cost more CPU than all of our own work.
-            response = connection.client.post(
-                url,
-                content=to_json(body),
-                cast_to=httpx2.Response,
-                stream=True,
-                options={"timeout": httpx2.Timeout(None, connect=min(self._timeout, 5))},
-            )
-            try:
-                kind = response.headers.get("content-type", "").lower()
-                if _STREAM in kind or (body.get("stream") and "json" not in kind):
-                    events = self._events(response)
-                    reply = _assemble(events, received)
-                    connection.finish(events)
-                else:
-                    reply = parse_object(_content(response))
-            finally:
-                response.close()
-            self._finished += 1
-            self._alive_at = time.monotonic()
-            return reply
-
-    def close(self) -> None:
-        self._closed.set()
-        for connection in self._connections:
-            connection.client.close()
-
-    def _new_connection(self) -> "_Connection":
-        connection = _Connection()
-        hooks = {"request": [connection.trace], "response": [_refuse_error]}
         try:
-            http_client = self._sdk.DefaultHttpxClient(verify=self._tls, event_hooks=hooks)
-            connection.client = self._new_client(http_client=http_client)
+            with self.client() as client:
+                async with _timeout_at(deadline):
+                    reply = await self._exchange(client, url, body, stream)
+        except RequestError as error:
+            if not stream.begun:
+                raise
+            reply = stream.document(error)
+        self._finished += 1
+        self._alive_at = time.monotonic()
+        return reply
+
+    @contextmanager
+    def client(self) -> Iterator[Any]:
+        """A client that nobody else is using. Its errors become `RequestError`s.
+
+        One for all would search its pool of connections at every request.
+        """
+        client = self._idle.pop() if self._idle else self._new_client()
+        try:
+            yield client
+        except Exception as error:
+            raise self._as_request_error(error) from None
+        finally:
+            self._idle.append(client)
+
+    async def close(self) -> None:
+        for client in self._clients:
+            await client.close()
+
+    async def _exchange(
+        self, client: Any, url: str, body: JsonObject, stream: StreamedReply
+    ) -> JsonObject:
+        # Bytes in and out: the SDK's typed models cost more CPU than all of our own work.
+        response: httpx2.Response = await client.post(
+            url,
+            content=to_json(body),
+            cast_to=httpx2.Response,
+            stream=True,
+            options={"timeout": self._only_to_connect},
+        )
+        async with aclosing(response):
+            kind = response.headers.get("content-type", "").lower()
+            if not (_STREAM in kind or (body.get("stream") and "json" not in kind)):
+                return parse_object(await _content(response))
+            response.headers["content-type"], response.encoding = _STREAM, "utf-8"
+            stream.begun = True
+            events = aiter(httpx2.EventSource(response, MAX_REPLY))
+            async for event in events:
+                stream.add(event.event, event.data)
+                self._alive_at = max(self._alive_at, stream.last_at)
+                if stream.ended:
+                    break
+            with suppress(TimeoutError, httpx2.HTTPError):
+                async with asyncio.timeout(_CLOSING_SECONDS):
+                    async for _ in events:  # Only after its end can the connection be reused.
+                        pass
+            return stream.document()
+
+    def _new_client(self) -> Any:
+        try:
+            hooks = {"response": [_refuse_error]}
+            http_client = self._sdk.DefaultAsyncHttpxClient(verify=self._tls, event_hooks=hooks)
+            self._clients.append(self._sdk_client(http_client=http_client))
         except (ValueError, httpx2.InvalidURL):  # Its words may hold the proxy's password.
             raise NextstateError(
                 "Cannot use the proxy in HTTPS_PROXY, HTTP_PROXY or ALL_PROXY. It must be a URL "
                 "that starts with http://, https://, socks5:// or socks5h://."
             ) from None
-        self._connections.append(connection)
-        return connection
-
-    @contextmanager
-    def connection(self) -> Iterator["_Connection"]:
-        """A free connection. The errors of its `client` become `RequestError`s."""
-        try:
-            connection = self._idle.pop()
-        except IndexError:
-            connection = self._new_connection()
-        try:
-            yield connection
-        except Exception as error:
-            if connection.cut:
-                sent = error.document if isinstance(error, RequestError) else None
-                raise RequestError(_LATE, slow=True, document=sent, partial=True) from None
-            raise self._as_request_error(error) from None
-        finally:
-            connection.deadline = None
-            connection.cut = False
-            self._idle.append(connection)
-
-    def _events(self, response: httpx2.Response) -> Iterator[httpx2.ServerSentEvent]:
-        response.headers["content-type"] = _STREAM
-        try:
-            yield from httpx2.EventSource(response, MAX_REPLY)
-        except Exception as error:
-            raise self._as_request_error(error) from None
+        return self._clients[-1]
 
     def _as_request_error(self, error: Exception) -> Exception:
         cause = error.__cause__ or error if isinstance(error, self._sdk.APIError) else error
         if isinstance(cause, RequestError):
             return cause
+        if isinstance(cause, TimeoutError):
+            return RequestError("no reply in time (see --timeout)", slow=True, partial=True)
         if isinstance(cause, httpx2.ConnectError | httpx2.ConnectTimeout | httpx2.ProxyError):
-            return RequestError(f"cannot connect ({cause})", unreachable=True)
+            return RequestError(f"cannot connect ({_reason(cause)})", unreachable=True)
         if type(cause).__module__.startswith("socksio"):
             return RequestError(f"cannot connect (the SOCKS proxy: {cause})", unreachable=True)
         if isinstance(cause, httpx2.HTTPError | json.JSONDecodeError) or cause is not error:
-            return RequestError(f"the connection broke ({cause})", maybe_billed=True)
+            return RequestError(f"the connection broke ({_reason(cause)})", maybe_billed=True)
         return error
 
-    def _watch(self) -> None:
-        while not self._closed.wait(min(self._timeout / 4, 1)):
-            for connection in list(self._connections):
-                if (deadline := connection.deadline) is not None:
-                    # Past that many, requests sent long after it have had their turn.
-                    if self._finished - connection.queued_at < 3 * len(self._connections):
-                        deadline = max(deadline, self._alive_at + self._timeout)
-                    if time.monotonic() > deadline:
-                        connection.disconnect()
+
+@asynccontextmanager
+async def _timeout_at(deadline: Callable[[], float]) -> AsyncIterator[None]:
+    """Like `asyncio.timeout_at`, for a time that may move on."""
+
+    def look() -> None:
+        nonlocal timer
+        if (seconds := deadline() - time.monotonic()) > 0:
+            timer = loop.call_later(seconds, look)
+        else:
+            timeout.reschedule(loop.time())
+
+    loop = asyncio.get_running_loop()
+    async with asyncio.timeout(None) as timeout:
+        timer = loop.call_later(deadline() - time.monotonic(), look)
+        try:
+            yield
+        finally:
+            timer.cancel()
 
 
-class _Connection:
-    """Until its reply begins, `queued_at` is how many requests had finished when it was sent."""
-
-    def __init__(self) -> None:
-        self.client: Any = None
-        self.deadline: float | None = None
-        self.queued_at = -math.inf
-        self.cut = False
-        self._end: float | None = None
-        self._sockets: WeakSet[socket.socket] = WeakSet()
-
-    def begin(self, timeout: float, finished: int) -> None:
-        self.queued_at = finished
-        self._end = None
-        self.deadline = time.monotonic() + timeout
-
-    def received(self, chars: int, timeout: float) -> None:
-        now = time.monotonic()
-        self._end = (self._end or now + _MOST_TIMEOUTS * timeout) + chars / 100 * timeout
-        self.deadline = min(now + timeout, self._end)
-        self.queued_at = -math.inf
-
-    def finish(self, rest: Iterator[object]) -> None:
-        """Read the rest of a stream, briefly: only then can the connection be reused."""
-        self.deadline = time.monotonic() + 0.25
-        self.queued_at = -math.inf
-        with suppress(RequestError):
-            deque(rest, 0)
-
-    def trace(self, request: httpx2.Request) -> None:
-        def note(event: str, info: JsonObject) -> None:
-            if event.endswith(("connect_tcp.complete", "start_tls.complete")):
-                self._sockets.add(info["return_value"].get_extra_info("socket"))
-
-        request.extensions["trace"] = note
-
-    def disconnect(self) -> None:
-        self.cut = True
-        with suppress(RuntimeError):  # It is connecting at this moment, and is cut next time.
-            for connection in list(self._sockets):
-                with suppress(OSError):
-                    socket.socket.shutdown(connection, socket.SHUT_RDWR)  # Not SSLSocket's own.
+def _reason(error: BaseException) -> str:
+    """The system's own words, where there are any. The errors around those often have none."""
+    cause: BaseException | None = error
+    while cause:
+        if isinstance(cause, ConnectionError) and cause.errno:
+            return os.strerror(cause.errno)
+        inner = cause.exceptions[0] if isinstance(cause, BaseExceptionGroup) else None
+        cause = inner or cause.__cause__ or cause.__context__
+    return str(error) or type(error).__name__
 
 
-def _content(response: httpx2.Response) -> bytes:
+async def _content(response: httpx2.Response) -> bytes:
     content = bytearray()
-    for chunk in response.iter_bytes():
+    async for chunk in response.aiter_bytes():
         content += chunk
         if len(content) > MAX_REPLY:
             raise RequestError(
@@ -227,67 +198,8 @@ def _content(response: httpx2.Response) -> bytes:
     return bytes(content)
 
 
-def _refuse_error(response: httpx2.Response) -> None:
+async def _refuse_error(response: httpx2.Response) -> None:
     """The SDK would read an error's body whatever its size."""
     if not (response.is_success or response.has_redirect_location):
-        raise error_from_body(
-            response.status_code, json_or_text(_content(response)), response.headers
-        )
-
-
-def _assemble(
-    events: Iterable[httpx2.ServerSentEvent], received: Callable[[int], None]
-) -> JsonObject:
-    """Join either provider's stream into one reply. `received` is told each piece's length."""
-    texts = {name: StringIO(newline="") for name in ("content", "reasoning", "refusal")}
-    reply: JsonObject = {"usage": {}, "streamed": True}
-    finish = None
-    done = False
-    size = 0
-    failure = RequestError("the stream ended early", maybe_billed=True)
-    try:
-        for sent in events:
-            if sent.data.strip() == "[DONE]" or sent.event == "message_stop":
-                done = True
-                break
-            event = parse_object(sent.data.strip() or "{}")
-            choice = first_choice(event)
-            _merge_metadata(reply, as_object(event.get("message")) or event, choice)
-            error = event.get("error") or choice.get("error")
-            if error or sent.event == "error":
-                finish = None
-                reply["error"] = error or event
-                failure = error_from_body(200, reply)
-                break
-            block = as_object(event.get("delta") or event.get("content_block"))
-            finish = choice.get("finish_reason") or block.get("stop_reason") or finish
-            delta = as_object(choice.get("delta") or choice.get("message"))
-            parts = read_parts(
-                delta or {"content": block.get("text"), "reasoning": block.get("thinking")}
-            )
-            if chars := sum(map(len, parts)):
-                for text, part in zip(texts.values(), parts, strict=True):
-                    text.write(part)
-                received(chars)
-                size += chars
-                if size > MAX_STREAMED:
-                    finish = "length"
-                    reply["usage"] = {}
-                    break
-    except RequestError as broken:
-        failure = broken
-    message = {name: text.getvalue() for name, text in texts.items()}
-    # Servers say [DONE] after a failure too, so without a finish reason the answer must be whole.
-    if finish or (done and is_json_object(message["content"])):
-        return reply | {"choices": [{"message": message, "finish_reason": finish}]}
-    failure.partial = True
-    failure.document = reply
-    failure.maybe_billed |= bool(size)
-    raise failure
-
-
-def _merge_metadata(reply: JsonObject, head: JsonObject, choice: JsonObject) -> None:
-    """Later events win, but a count of zero never replaces an earlier count."""
-    reply |= {key: head[key] for key in _KEPT if head.get(key)}
-    counts = as_object(head.get("usage") or choice.get("usage"))
-    reply["usage"] = counts | reply["usage"] | {name: n for name, n in counts.items() if n}
+        body = json_or_text(await _content(response))
+        raise error_from_body(response.status_code, body, response.headers)
