@@ -4,7 +4,7 @@ import json
 import math
 import random
 import uuid
-from itertools import count
+from itertools import count, cycle
 
 import pytest
 
@@ -205,6 +205,40 @@ def test_samples_are_counted_capped_and_paid_for_once(tmp_path, cli, method):
     assert all(request.body["temperature"] > 0 for request in stub.requests)
     assert result["proper_score"]["value"] == pytest.approx(0.4)
     assert result["usage"]["input_tokens"] == requests * (len(stub.requests[0].prompt) // 4)
+
+
+def alternating(stub):
+    """Makes a model that says heads and tails in turn, and gives the flags that sample it."""
+    sides = cycle(["heads", "tails"])
+    stub.answer = lambda _: json.dumps({"state": {"side": next(sides)}})
+    flags = "--limit", "4", "--samples", "4", "--answer", "state", "--price", "0,1000"
+    return *flags, "--max-tokens", "20", "--base-url", stub.url, "--out", "run", "--json"
+
+
+def test_a_dry_run_after_the_cap_counts_only_the_samples_that_are_still_to_buy(cli, coin, tmp_path):
+    with Stub() as stub:
+        run = "run", "openai:m", "--data", coin, *alternating(stub), "--concurrency", "1"
+        assert cli(*run, "--max-cost", "0.053").status == 3
+        paid, files = len(stub.requests), {f: f.read_bytes() for f in (tmp_path / "run").iterdir()}
+        assert paid % 4  # It has stopped in the middle of a row.
+        left = cli(*run, "--dry-run").json
+        assert files == {file: file.read_bytes() for file in (tmp_path / "run").iterdir()}
+        assert cli(*run).status == 0
+    assert left["prompts"] == left["requests"] == 16 - paid == len(stub.requests) - paid
+
+
+@pytest.mark.parametrize("spec", ["openai:m", "anthropic:m"])
+def test_samples_go_in_one_batch_that_is_picked_up_after_a_stop(cli, coin, spec):
+    with Stub() as stub:
+        run = "run", spec, "--data", coin, *alternating(stub), "--batch"
+        stub.batch_fault = lambda method, path: method == "GET" and error(402)
+        assert cli(*run).status == 3
+        stub.batch_fault = None
+        [result] = cli(*run).json["conditions"]
+    assert (len(stub.batches), len(stub.requests)) == (1, 16)
+    assert result["usage"]["output_tokens"] == 16 * 7
+    # Each row has two samples of each side: half are right, and a third of the pairs agree.
+    assert result["proper_score"]["value"] == pytest.approx(2 * 1 / 2 - 1 / 3)
 
 
 def counting(rows, **more):

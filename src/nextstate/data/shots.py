@@ -97,7 +97,11 @@ class ExampleSource:
             rows, worlds = source.example_worlds(game, shape, self.name)
         keys = ((name, number) for name in worlds for number in rows.ids(name))
         drawn = heapq.nsmallest(_CANDIDATES, keys, lambda k: hashlib.sha256(b"%a" % (k,)).digest())
-        return (structs.replace(rows[key], shape=shape) for key in drawn)
+        for name, number in drawn:
+            # Of its criteria, an example needs only those that say whether its state changes.
+            has_state = rows.format(name).has_state
+            [row] = [rows[name, number]] if has_state else rows.bare_rows(name, [number])
+            yield structs.replace(row, shape=shape)
 
     def _open(self, layout: Layout) -> Source:
         key = repr(layout)

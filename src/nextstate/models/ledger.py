@@ -74,6 +74,15 @@ def committed(folder: Path) -> float:
     return float(sum(dollars for [(dollars,)] in sums))
 
 
+def answered(folder: Path) -> set[str]:
+    """The requests whose replies the one ledger in this folder holds. It is only read."""
+    if not (folder / FILE).exists():
+        return set()
+    with closing(Database(folder / FILE, (), _ADVICE)) as database:
+        rows = database.run("SELECT digest FROM replies") if database.has_table("replies") else []
+    return {digest for (digest,) in rows}
+
+
 def _bill(folder: Path) -> tuple[Usage, float]:
     with closing(Database(folder / FILE, (), _ADVICE)) as database:
         if not database.has_table("replies"):  # It was killed as it made the file.
@@ -136,6 +145,8 @@ class Ledger:
         """What `unpriced` costs, at a price that the user has given since."""
         self.lost: float = database.run("SELECT TOTAL(lost) FROM losses")[0][0]
         self.held: dict[str, float] = dict(database.run("SELECT digest, held FROM holds"))
+        # Most prompts are new, and this says so without a query.
+        self._stored = {hash(digest) for (digest,) in database.run("SELECT digest FROM replies")}
         self._charged = {digest for (digest,) in database.run("SELECT digest FROM charges")}
         self.of_unknown_model = {row[0] for row in database.run("SELECT digest FROM unsourced")}
         [(unpriced_replies,)] = database.run("SELECT COUNT(*) FROM replies WHERE cost IS NULL")
@@ -153,6 +164,8 @@ class Ledger:
 
         That requester asks again after a restart only if it was killed before it stored the reply.
         """
+        if hash(digest) not in self._stored:
+            return None
         query = f"SELECT text, ending, reasoning, asker, session, {_USAGE} FROM replies"
         for text, ending, reasoning, first_requester, session, *usage in self._database.run(
             f"{query} WHERE digest = ?", digest
@@ -168,7 +181,8 @@ class Ledger:
         return None
 
     def has(self, digest: str) -> bool:
-        return bool(self._database.run("SELECT 1 FROM replies WHERE digest = ?", digest))
+        query = "SELECT 1 FROM replies WHERE digest = ?"
+        return hash(digest) in self._stored and bool(self._database.run(query, digest))
 
     def record(self, digest: str, reply: Reply, requester: str | None) -> Reply:
         """Store a reply and settle its hold. With no requester, the first to claim it pays.
@@ -179,6 +193,7 @@ class Ledger:
         row = (digest, reply.text, reply.ending, reply.reasoning, requester, self._session)
         insert = "INSERT OR REPLACE INTO replies VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
         self._count(digest, reply.usage)
+        self._stored.add(hash(digest))
         if reply.usage.cost is None:
             self.unpriced_replies += 1
         self._room = max(self._room, 2 * (len(reply.text) + len(reply.reasoning)))

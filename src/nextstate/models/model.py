@@ -16,13 +16,14 @@ from msgspec import structs
 
 from nextstate.models.base import Estimate, Prompt, Reply, Usage
 from nextstate.models.estimate import estimate
+from nextstate.models.ledger import answered
 from nextstate.models.options import ModelOptions
 from nextstate.models.prices import FREE
 from nextstate.models.remote.loop import wait_until, wake
 from nextstate.models.store import ReplyStore
 from nextstate.util.errors import NextstateError, Unanswered
 from nextstate.util.generic import K
-from nextstate.util.parallel import check_stop, map_futures
+from nextstate.util.parallel import check_stop, map_futures, rare_collection
 from nextstate.util.terminal import tell
 
 if TYPE_CHECKING:
@@ -30,6 +31,8 @@ if TYPE_CHECKING:
 
 _MOST_BUFFERED = 256
 """How many cached or repeated prompts may pile up while the back end looks for its next one."""
+_YOUNG_OBJECTS = 10_000
+"""More than the requests in flight hold, so that the collector does not keep searching those."""
 
 
 class Backend(Protocol):
@@ -83,6 +86,7 @@ class Model:
         self._opening = threading.Lock()
         self._turns = threading.Semaphore(self.concurrency)
         self._in_flight: set[str] = set()
+        self._answered: set[str] = set()
 
     @property
     def identity(self) -> dict[str, object]:
@@ -100,6 +104,10 @@ class Model:
         if self._paid:
             self._paid.attach(store.ledger, store.notes, store.spending)
         return store
+
+    def recall(self, folder: Path) -> None:
+        """Leave out of estimates what the run in this folder has paid for. Nothing is written."""
+        self._answered = answered(folder)
 
     def identify(self, prompts: Iterable[Prompt]) -> None:
         """If only some of these are cached, ask one of the others, to learn who answers now."""
@@ -164,7 +172,8 @@ class Model:
             tell(f"Warning: {price.caveat}")
         shortest = self._paid.shortest_cached_prefix() if self._paid else None
         limit = self._options.max_tokens
-        return estimate(store.needed(prompts), self._backend.count_tokens, price, limit, shortest)
+        needed = store.needed(prompts, self._answered)
+        return estimate(needed, self._backend.count_tokens, price, limit, shortest)
 
     def update_warnings(self) -> None:
         """Bring the run's warnings up to date, after calls of `complete`."""
@@ -226,7 +235,8 @@ class Model:
                 (digest, (digest, prompt, queue.first_requester(digest)))
                 for digest, prompt in prompts
             )
-            yield from map_futures(self._order, jobs, self.concurrency)
+            with rare_collection(_YOUNG_OBJECTS):
+                yield from map_futures(self._order, jobs, self.concurrency)
             return
         store = self._open_store()
         for digest, result in self._bulk.complete_many(prompts):

@@ -2,7 +2,7 @@
 
 import re
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from hashlib import sha256
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -78,7 +78,7 @@ class ReplyStore:
         samples = bool(options.temperature) and "seed" not in options.params
         self._cache = ReplyCache() if options.cache is not False and not samples else None
         self._reuses_any = bool(options.cache) or not self._paid
-        self._model = identity.get("model")
+        self._model = str(identity.get("model"))
         self._server = digest_of([identity.get("endpoint"), identity.get("model")])
         self._last_seen = self._cache.last_seen(self._server) if self._cache else ModelVersion()
         if run and folder and options.max_cost is not None and self._has_lost_ledger(run, folder):
@@ -109,13 +109,20 @@ class ReplyStore:
         digest.update(prompt.text.encode("utf-8", "surrogatepass"))
         return digest.hexdigest()[:40]
 
-    def needed(self, prompts: Iterable[Prompt]) -> Iterator[tuple[Prompt, bool]]:
-        """Each prompt, with whether it needs a request: it is neither stored nor a repeat."""
+    def needed(
+        self, prompts: Iterable[Prompt], paid: Container[str]
+    ) -> Iterator[tuple[Prompt, bool]]:
+        """Each prompt, with whether it needs a request: it is neither stored nor a repeat.
+
+        The `paid` requests count as stored. A sample among them is drawn already, and is left out.
+        """
         seen: set[bytes] = set()
         for prompt in prompts:
             check_stop()
             digest = self.digest(prompt)
-            yield prompt, bytes.fromhex(digest) not in seen and not self.has(digest)
+            is_paid = digest in paid or (self._allow_mixed and _OTHER_MODEL_PREFIX + digest in paid)
+            if not (is_paid and prompt.sample):
+                yield prompt, not (is_paid or bytes.fromhex(digest) in seen or self.has(digest))
             seen.add(bytes.fromhex(digest))
 
     def may_be_stale(self) -> bool:
@@ -229,13 +236,17 @@ class ReplyStore:
 
     def _cached(self, digest: str) -> tuple[Reply, ServerNotes] | None:
         """A reply from the shared cache, if this run may use it."""
-        found = self._cache.get(digest) if self._cache else None
+        ours = self.notes.record.source
+        may_reuse = (
+            self._reuses_any or self._is_snapshot(ours.model) or self._is_snapshot(self._model)
+        )
+        found = self._cache.get(digest) if self._cache and may_reuse else None
         if found is None:
             return None
         reply, notes = found
         if self._lost_settings(notes) or (self._paid and _is_gateway_error(reply)):
             return None
-        ours, model = self.notes.record.source, reply.source.model
+        model = reply.source.model
         if self._reuses_any:
             usable = self._allow_mixed or reply.source.may_be(ours or self._last_seen)
         else:

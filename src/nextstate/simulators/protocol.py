@@ -53,6 +53,8 @@ class Workload(Struct, frozen=True):
     """The run's locked folder, for whatever a restart or a later reader needs."""
     queries: Iterable[Query] = ()
     """Those still unanswered, if they are known in advance. They can be read once."""
+    resumes: Path | None = None
+    """For a dry run, the folder of the run that would go on. It may only be read."""
 
     @property
     def shapes(self) -> dict[str, str]:

@@ -83,10 +83,10 @@ def passing_on_sigterm() -> Iterator[None]:
 
 
 @contextmanager
-def rare_collection() -> Iterator[None]:
+def rare_collection(objects: int = 100_000) -> Iterator[None]:
     """Collect garbage less often, for work that makes many long-lived objects."""
     usual = gc.get_threshold()
-    gc.set_threshold(100_000)
+    gc.set_threshold(objects)
     try:
         yield
     finally:

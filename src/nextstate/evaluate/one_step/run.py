@@ -112,6 +112,7 @@ class OneStepRun(Work[_Key, Prediction | Samples, Summary]):
     def read(self, folder: Path | None) -> int:
         self._tally = Tally()
         self._done.clear()
+        self._resumes = folder
         if folder:
             stored = StoredRun(folder)
             if self.sampling.samples and not stored.about.samples:
@@ -152,6 +153,7 @@ class OneStepRun(Work[_Key, Prediction | Samples, Summary]):
         return (query for _, query in self.queries())
 
     def estimate(self, show_prompt: bool) -> DryRun:
+        self.simulator.bind(structs.replace(self._workload, resumes=self._resumes))
         prompt = self.simulator.prompt(next(self.queries(everything=True))[1])
         if show_prompt and prompt is None:
             raise NextstateError(f"{self.name} is no language model, and has no prompt.")

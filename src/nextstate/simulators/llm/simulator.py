@@ -183,6 +183,8 @@ class LanguageModelSimulator(BaseSimulator):
 
     def bind(self, workload: Workload) -> None:
         self.prompter.bind(workload)
+        if workload.resumes:
+            self.model.recall(workload.resumes)
         if workload.folder:
             self.prompter.save(workload.folder)
             self.model.attach(workload.folder)
