@@ -66,6 +66,10 @@ class Store(ABC):
     def __iter__(self) -> Iterator[Transition]:
         return (self[world, row_id] for world in self.games() for row_id in self.ids(world))
 
+    def bare_rows(self, world: str, ids: Iterable[int]) -> Iterator[Transition]:
+        """Rows that are not to be judged, and so may lack their criteria."""
+        return (self[world, row_id] for row_id in ids)
+
     def format(self, world: str) -> StateFormat:
         return get_format(self.shape(world))
 

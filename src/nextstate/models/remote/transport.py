@@ -160,6 +160,9 @@ class Transport:
 async def _timeout_at(deadline: Callable[[], float]) -> AsyncIterator[None]:
     """Like `asyncio.timeout_at`, for a time that may move on."""
 
+    loop = asyncio.get_running_loop()
+    timer: asyncio.TimerHandle
+
     def look() -> None:
         nonlocal timer
         if (seconds := deadline() - time.monotonic()) > 0:
@@ -167,7 +170,6 @@ async def _timeout_at(deadline: Callable[[], float]) -> AsyncIterator[None]:
         else:
             timeout.reschedule(loop.time())
 
-    loop = asyncio.get_running_loop()
     async with asyncio.timeout(None) as timeout:
         timer = loop.call_later(deadline() - time.monotonic(), look)
         try:
