@@ -3,7 +3,7 @@
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 from msgspec import Struct, structs
 
@@ -11,11 +11,9 @@ from nextstate.core.formats.registry import get_format
 from nextstate.core.step import Step
 from nextstate.core.tasks import TaskName
 from nextstate.core.transition import Transition
+from nextstate.data.exclusion import Exclusion
 from nextstate.data.inputs import input_keys
-
-if TYPE_CHECKING:  # Opening a model loads no reader of data, and no world.
-    from nextstate.data.exclusion import Exclusion
-    from nextstate.envs.world import World
+from nextstate.envs.world import World
 
 _BYTES = 6
 """The length of a stored hash. Against 170,000, one row in a billion matches by chance."""
@@ -54,7 +52,7 @@ class TrainingRecord(Struct, frozen=True, omit_defaults=True):
         }
         return structs.replace(self, states=_merged(self.states, other.states), inputs=inputs)
 
-    def explored(self, world: "World", variants: Sequence[int]) -> Self:
+    def explored(self, world: World, variants: Sequence[int]) -> Self:
         """The record, with the variants that its rows came from."""
         starts = packed(get_format(self.shape).key(world.start(n).state) for n in variants)
         return structs.replace(self, variants=tuple(variants), starts=starts)
@@ -83,7 +81,7 @@ def _has(hashes: bytes, key: int) -> bool:
 class TrainingRecorder:
     """Says which phases of each row may be learned from, and records their inputs."""
 
-    def __init__(self, exclusion: "Exclusion") -> None:
+    def __init__(self, exclusion: Exclusion) -> None:
         self._exclusion, self._shape = exclusion, "objects"
         self._states: set[int] = set()
         self._inputs: defaultdict[TaskName, set[int]] = defaultdict(set)
