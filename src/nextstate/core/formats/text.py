@@ -1,8 +1,6 @@
 """A state as the episode so far: `[{"observation"}, {"action", "observation"}, ...]`."""
 
 import threading
-from collections import Counter
-from functools import lru_cache
 from hashlib import blake2b
 from typing import Any, ClassVar, NotRequired, TypedDict
 
@@ -59,21 +57,20 @@ def word_f1(expected: str, got: str) -> float:
     """The harmonic mean of precision and recall over words, which white space separates."""
     if expected is got:
         return 1.0
-    (true, true_total), (other, other_total) = _words(expected), _words(got)
-    shared = 0
-    for word in true.keys() & other.keys():
-        times, others = true[word], other[word]
-        shared += times if times < others else others  # A call of `min` takes twice as long.
-    total = true_total + other_total
-    return 2 * shared / total if total else 1.0
+    fewer, more = sorted((words_of(expected), words_of(got)), key=len)
+    return 2 * _shared(fewer, more) / (len(fewer) + len(more)) if more else 1.0
 
 
-@lru_cache(maxsize=4)
-def _words(text: str) -> tuple[dict[str, int], int]:
-    """How often each word occurs, and how many there are."""
-    words = words_of(text)
-    counts = dict.fromkeys(words, 1)  # Much quicker than a `Counter`, and most texts are short.
-    return counts if len(counts) == len(words) else Counter(words), len(words)
+def _shared(fewer: list[str], more: list[str]) -> int:
+    """How many words pair up. Two `Counter`s would take several times as long."""
+    left = dict.fromkeys(fewer, 0)
+    if len(left) == len(fewer):
+        return len(left.keys() & more)
+    for word in fewer:
+        left[word] += 1
+    for word in filter(left.get, more):
+        left[word] -= 1
+    return len(fewer) - sum(left.values())
 
 
 def _same_words(one: str, other: str) -> bool:
