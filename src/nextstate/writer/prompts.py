@@ -11,7 +11,7 @@ from nextstate.core.tools.calls import as_call
 from nextstate.core.transition import Transition
 from nextstate.models.base import Prompt
 from nextstate.writer import texts
-from nextstate.writer.split import TrainingSplit, call_kind
+from nextstate.writer.split import TrainingSplit
 from nextstate.writer.steps import describe_briefly, describe_call, describe_step
 from nextstate.writer.stored import Mistake, Round, best_of
 
@@ -30,10 +30,10 @@ class ProgramPrompter:
     """Builds the prompts about one world. Without `examples`, it never sees a row."""
 
     def __init__(self, split: TrainingSplit, rules: Rules | None, shots: int | None) -> None:
-        self.split = split
+        self._split = split
         self._described: dict[int, str] = {}
         by_default = split.replies and shots is None
-        self._kinds = set(map(call_kind, split.training)) if by_default else set()
+        self._kinds = set(map(split.kinds.of_call, split.training)) if by_default else set()
         self.examples = len(split.examples(self._usual_shots() if shots is None else shots))
         self._fewest = 1 if shots is None else self.examples
         row = split.training[0]
@@ -61,22 +61,22 @@ class ProgramPrompter:
 
     def likely_repair(self, number: int) -> Prompt:
         """A stand-in for the prompt of a round to come, for an estimate."""
-        steps = map(self._describe, self.split.examples(MISTAKES if self.examples else 0))
+        steps = map(self._describe, self._split.examples(MISTAKES if self.examples else 0))
         program = "state = 1\n" * (texts.TYPICAL_CHARS // 10)
         request = program + "\n".join(steps) + texts.AGAIN.format(number=number)
         return self._prompt(self.examples, request)
 
     def _usual_shots(self) -> int:
         most, fewest, room = SHOTS, FEWEST_SHOTS, SHOT_CHARS
-        if self.split.replies:
+        if self._split.replies:
             tools = {kind.tool for kind in self._kinds}
             most, fewest, room = max(SHOTS, len(self._kinds)), len(tools), CALL_CHARS
-        sizes = accumulate(len(self._describe(row)) for row in self.split.examples(most))
+        sizes = accumulate(len(self._describe(row)) for row in self._split.examples(most))
         return max(fewest, len(list(takewhile(lambda size: size <= room, sizes))))
 
     def _describe(self, row: Transition) -> str:
         if row.id not in self._described:
-            self._described[row.id] = (describe_call if self.split.replies else describe_step)(row)
+            self._described[row.id] = (describe_call if self._split.replies else describe_step)(row)
         return self._described[row.id]
 
     def _versions(self, rounds: Sequence[Round], number: int) -> Iterator[Prompt]:
@@ -97,9 +97,9 @@ class ProgramPrompter:
     def _prompt(self, examples: int, request: str) -> Prompt:
         world = self._rules
         if examples:
-            steps = map(self._describe, self.split.examples(examples))
+            steps = map(self._describe, self._split.examples(examples))
             world += texts.EXAMPLES.format(steps="\n\n".join(steps))
-        if others := self.split.training[examples : len(self._kinds)][: BRIEF_PER_SHOT * examples]:
+        if others := self._split.training[examples : len(self._kinds)][: BRIEF_PER_SHOT * examples]:
             world += texts.OTHER_CALLS.format(steps="\n\n".join(map(describe_briefly, others)))
         return Prompt((self._opening, world, request), None, texts.TYPICAL_CHARS, texts.MOST_CHARS)
 
@@ -130,7 +130,7 @@ class ProgramPrompter:
         return texts.PROGRAM.format(which="best", program=best.program) + score + setback
 
     def _mistake(self, mistake: Mistake) -> str:
-        row = next(row for row in self.split.training if row.id == mistake.state_id)
+        row = next(row for row in self._split.training if row.id == mistake.state_id)
         what = "Your program crashes" if mistake.crashed else "Wrong in your result"
         errors = "; ".join(mistake.errors)
         return texts.MISTAKE.format(

@@ -28,6 +28,7 @@ from nextstate.simulators.program import (
 from nextstate.simulators.sandbox.host import Program
 from nextstate.util.errors import NextstateError, Unanswered
 from nextstate.util.files import digest, read_text, to_json, write_bytes
+from nextstate.util.parallel import rare_collection
 from nextstate.writer import texts
 from nextstate.writer.prompts import ProgramPrompter
 from nextstate.writer.split import MOST_READ, TrainingSplit, split_rows
@@ -83,6 +84,7 @@ class WritingRun(Work[_Key, Round, WritingSummary]):
             )
         self._files = {g: out if out.suffix == ".py" else program_file(out, g) for g in games}
         self._book = dataset.rule_book(rules, needed=True)
+        self._splits: dict[str, TrainingSplit] = {}
         self._prompters: dict[str, ProgramPrompter] = {}
         self._start = start
         self._starts: dict[str, Round] = {}
@@ -91,11 +93,13 @@ class WritingRun(Work[_Key, Round, WritingSummary]):
             check_programmable(game, shape, dataset.judging.get(game))
             if shots == 0 and not self._book[game]:
                 raise NextstateError("With --shots 0 the model sees only prose: give it --rules.")
-            split = split_rows(dataset, game, kept_out(game, shape), dataset.seed)
+            with rare_collection():
+                split = split_rows(dataset, game, kept_out(game, shape))
             if seen := self._start_record(game):
                 split = split.without(seen)
             if start:
                 self._starts[game] = _round_zero(start, game, split)
+            self._splits[game] = split
             self._prompters[game] = ProgramPrompter(split, self._book[game], shots)
         self._history = read_rounds(run_folder(out))
         for game in games:
@@ -103,9 +107,11 @@ class WritingRun(Work[_Key, Round, WritingSummary]):
 
     @cached_property
     def settings(self) -> dict[str, object]:
-        parts = {game: prompter.split for game, prompter in self._prompters.items()}
-        keys = [[[(g, row.id) for row in rows] for rows in own] for g, own in parts.items()]
-        replies = any(split.replies for split in parts.values())
+        keys = [
+            [[(game, row.id) for row in rows] for rows in (split.training, split.held_out)]
+            for game, split in self._splits.items()
+        ]
+        replies = any(split.replies for split in self._splits.values())
         starts = {game: start.program for game, start in self._starts.items()}
         return {
             "simulator": self.name,
@@ -130,8 +136,8 @@ class WritingRun(Work[_Key, Round, WritingSummary]):
             shots=self._shots(),
             files={game: str(file) for game, file in self._files.items()},
             held_out={
-                game: count_right((row, False) for row in prompter.split.held_out)
-                for game, prompter in self._prompters.items()
+                game: count_right(((row, False) for row in split.held_out), split.kinds)
+                for game, split in self._splits.items()
             },
             warnings=[
                 *self._dataset.warnings,
@@ -145,8 +151,8 @@ class WritingRun(Work[_Key, Round, WritingSummary]):
 
     def begin(self, folder: Path) -> None:
         records = {
-            game: own.split.record(self._dataset.name, self._start_record(game))
-            for game, own in self._prompters.items()
+            game: split.record(self._dataset.name, self._start_record(game))
+            for game, split in self._splits.items()
         }
         write_bytes(folder / TRAINING_FILE, to_json(Training(TRAINING_FORMAT, records)))
 
@@ -188,7 +194,7 @@ class WritingRun(Work[_Key, Round, WritingSummary]):
                     game, number = key
                     answered = Round(game, number, left[key][0].text, reply)
                     best = best_of(self._tried(game))
-                    yield key, score_round(answered, self._prompters[game].split, best)
+                    yield key, score_round(answered, self._splits[game], best)
             if failure:
                 raise failure
 

@@ -23,12 +23,45 @@ MOST_TRAINING = 2000
 MOST_HELD_OUT = 1000
 ONE_IN = 4
 
+_Parts = tuple[list[Transition], list[Transition]]
+"""Training rows, and held-out rows."""
+
+
+class CallKind(NamedTuple):
+    """`error` is empty for a call that succeeds."""
+
+    tool: str
+    error: str
+    changes_state: bool
+
+
+class Kinds:
+    """What kind of step each of a world's rows is. That is slow to find, and often asked."""
+
+    def __init__(self) -> None:
+        self._dynamic: dict[int, bool] = {}
+        self._calls: dict[int, CallKind] = {}
+
+    def is_dynamic(self, row: Transition) -> bool:
+        if row.id not in self._dynamic:
+            self._dynamic[row.id] = row.dynamic()
+        return self._dynamic[row.id]
+
+    def of_call(self, row: Transition) -> CallKind:
+        if row.id not in self._calls:
+            judge = row.tool_judge()
+            error = error_kind(row.action, judge.true_reply) if judge and judge.fails else ""
+            changes_state = row.format.has_state and self.is_dynamic(row)
+            self._calls[row.id] = CallKind(tool_name(row.action), error, changes_state)
+        return self._calls[row.id]
+
 
 class TrainingSplit(NamedTuple):
     """No two rows have the same input. The first rows of `training` differ the most in kind."""
 
     training: list[Transition]
     held_out: list[Transition]
+    kinds: Kinds
 
     @property
     def replies(self) -> bool:
@@ -44,7 +77,7 @@ class TrainingSplit(NamedTuple):
         """Varied training rows. Nothing changes in a quarter of them, if there are such rows."""
         if self.replies:
             return self.training[:count]
-        rows = grouped(self.training, Transition.dynamic)
+        rows = grouped(self.training, self.kinds.is_dynamic)
         dynamic = rows.get(True, [])
         static = rows.get(False, [])[: max(count // 4, count - len(dynamic))]
         return dynamic[: count - len(static)] + static
@@ -58,23 +91,9 @@ class TrainingSplit(NamedTuple):
         return record.including(earlier) if earlier else record
 
 
-class CallKind(NamedTuple):
-    """`error` is empty for a call that succeeds."""
-
-    tool: str
-    error: str
-    changes_state: bool
-
-
-def call_kind(row: Transition) -> CallKind:
-    judge = row.tool_judge()
-    error = error_kind(row.action, judge.true_reply) if judge and judge.fails else ""
-    return CallKind(tool_name(row.action), error, row.format.has_state and row.dynamic())
-
-
-def split_rows(dataset: Dataset, game: str, excluded: Exclusion, seed: int) -> TrainingSplit:
+def split_rows(dataset: Dataset, game: str, excluded: Exclusion) -> TrainingSplit:
     """About a quarter of the different steps are held out."""
-    rng = random.Random(f"{seed} {game}")
+    rng = random.Random(f"{dataset.seed} {game}")
     numbers = sorted(dataset.rows.ids(game))
     is_trace = not dataset.rows.format(game).has_state
     if is_trace:  # A row shows the earlier replies of its episode.
@@ -94,17 +113,19 @@ def split_rows(dataset: Dataset, game: str, excluded: Exclusion, seed: int) -> T
         )
     # Rows that differ only in their task or progress stay on one side.
     steps = rng.sample([list(by_goal.values()) for by_goal in distinct.values()], len(distinct))
+    kinds = Kinds()
     if is_trace:
-        training, held_out = _split_episodes(steps, dataset.rows, keys, rng)
+        held = _held_episodes(steps, kinds, dataset.rows, keys, rng)
+        training, held_out = _split_calls(steps, kinds, held)
     elif dataset.rows.judge(game) != "state":
-        training, held_out = _split_calls(steps, _spare(steps))
+        training, held_out = _split_calls(steps, kinds, _spare(steps, kinds))
     else:
         training, held_out = _split_steps(steps, rng)
     held_out = rng.sample(held_out, min(len(held_out), MOST_HELD_OUT))
-    return TrainingSplit(training[:MOST_TRAINING], held_out)
+    return TrainingSplit(training[:MOST_TRAINING], held_out, kinds)
 
 
-def _split_steps(steps: list[list[Transition]], rng: random.Random) -> TrainingSplit:
+def _split_steps(steps: list[list[Transition]], rng: random.Random) -> _Parts:
     """Each kind of step is held out in proportion, so the figure is of the world's own mix."""
     steps = [
         step for alike in grouped(steps, lambda rows: _kind(rows[0])).values() for step in alike
@@ -114,13 +135,17 @@ def _split_steps(steps: list[list[Transition]], rng: random.Random) -> TrainingS
     del steps[first::ONE_IN]
     kinds = sorted(grouped(chain(*steps), _kind).values(), key=len, reverse=True)
     verbs = grouped(kinds, lambda alike: verb_of(alike[0].action)).values()
-    return TrainingSplit(list(in_turn(map(in_turn, verbs))), held_out)
+    return list(in_turn(map(in_turn, verbs))), held_out
 
 
-def _split_episodes(
-    steps: list[list[Transition]], store: Store, keys: Mapping[int, int], rng: random.Random
-) -> TrainingSplit:
-    """Whole tasks are held out, or else episodes or their ends. No training row shows them.
+def _held_episodes(
+    steps: list[list[Transition]],
+    kinds: Kinds,
+    store: Store,
+    keys: Mapping[int, int],
+    rng: random.Random,
+) -> set[int]:
+    """The ids of whole tasks, or else of episodes or their ends. No training row shows them.
 
     `keys` has the key of each row's input, also of those that repeat one of the `steps`.
     """
@@ -130,34 +155,34 @@ def _split_episodes(
     episodes = [own for path in paths if (own := [rows[n] for n in path if n in rows])]
     tasks = grouped(episodes, lambda episode: store.task_of(episode[0])).values()
     ends = {row.id for episode in episodes for row in episode[::-1][: len(episode) // ONE_IN]}
-    held = _spare([list(chain(*runs)) for runs in tasks]) or _spare(episodes) or ends
+    held = _spare([list(chain(*runs)) for runs in tasks], kinds) or _spare(episodes, kinds) or ends
     shown: set[int | None] = set()
     for path in paths:
         last = max((at for at, n in enumerate(path) if n in rows and n not in held), default=-1)
         shown.update(map(keys.get, path[: last + 1]))
-    return _split_calls(steps, {number for number in held if keys[number] not in shown})
+    return {number for number in held if keys[number] not in shown}
 
 
-def _spare(groups: Sequence[list[Transition]]) -> set[int]:
+def _spare(groups: Sequence[list[Transition]], kinds: Kinds) -> set[int]:
     """The ids of whole groups with about a quarter of the rows, and never the last of a kind."""
-    kinds = [Counter(map(call_kind, group)) for group in groups]
-    left = Counter(kind for own in kinds for kind in own.elements())
+    counts = [Counter(map(kinds.of_call, group)) for group in groups]
+    left = Counter(kind for own in counts for kind in own.elements())
     wanted = left.total() / ONE_IN
     held: set[int] = set()
-    for group, own in zip(groups, kinds, strict=True):
+    for group, own in zip(groups, counts, strict=True):
         if len(held) + len(group) / 2 <= wanted and all(left[k] > n for k, n in own.items()):
             held.update(row.id for row in group)
             left.subtract(own)
     return held
 
 
-def _split_calls(steps: list[list[Transition]], held: set[int]) -> TrainingSplit:
+def _split_calls(steps: list[list[Transition]], kinds: Kinds, held: set[int]) -> _Parts:
     """The first training rows go round the tools until they have shown each kind of call."""
     rows = grouped(chain(*steps), lambda row: row.id in held)
-    alike = grouped(rows[False], call_kind)
-    kinds = sorted(alike, key=lambda k: (not k.changes_state, bool(k.error), -len(alike[k])))
-    order = in_turn(grouped(kinds, lambda kind: kind.tool).values())
-    return TrainingSplit(list(in_turn(alike[kind] for kind in order)), rows.get(True, []))
+    alike = grouped(rows[False], kinds.of_call)
+    ranked = sorted(alike, key=lambda k: (not k.changes_state, bool(k.error), -len(alike[k])))
+    order = in_turn(grouped(ranked, lambda kind: kind.tool).values())
+    return list(in_turn(alike[kind] for kind in order)), rows.get(True, [])
 
 
 def _kind(row: Transition) -> Hashable:

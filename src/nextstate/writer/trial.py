@@ -18,7 +18,7 @@ from nextstate.util.errors import Crashed, Unreadable
 from nextstate.util.generic import clipped, first_few, grouped
 from nextstate.util.parallel import check_stop
 from nextstate.writer.blocks import joined
-from nextstate.writer.split import TrainingSplit, call_kind
+from nextstate.writer.split import Kinds, TrainingSplit
 from nextstate.writer.stored import Counts, Mistake, Round
 
 MOST_ENDLESS = 10
@@ -40,11 +40,11 @@ def score_round(answered: Round, split: TrainingSplit, best: Round | None) -> Ro
     try:
         source = source or program_in(answered.reply)
         program = Program(source)
-        training, mistakes = _try_on_rows(program, split.training, MOST_ENDLESS)
+        training, mistakes = _try_on_rows(program, split.training, split.kinds, MOST_ENDLESS)
     except Unreadable as fault:
         return structs.replace(answered, program=source, fault=str(fault))
     better = not (best and best.training) or training.merit >= best.training.merit
-    held_out = _try_on_rows(program, split.held_out)[0] if better else None
+    held_out = _try_on_rows(program, split.held_out, split.kinds)[0] if better else None
     return structs.replace(
         answered, program=source, training=training, held_out=held_out, mistakes=mistakes
     )
@@ -74,21 +74,21 @@ def program_in(reply: Reply) -> str:
     raise Unreadable(ENDINGS.get(reply.ending, "the reply holds no function step(state, action)"))
 
 
-def count_right(rows: Iterable[tuple[Transition, bool]]) -> Counts:
+def count_right(rows: Iterable[tuple[Transition, bool]], kinds: Kinds) -> Counts:
     """From rows, each with whether it was right."""
     count: Counter[tuple[str, bool]] = Counter()
     for row, right in rows:
-        count["dynamic" if row.dynamic() else "static", right] += 1
+        count["dynamic" if kinds.is_dynamic(row) else "static", right] += 1
         if not row.format.has_state and (judge := row.tool_judge()):
             count["open" if judge.open_values() else "known", right] += 1
-    kinds = ["dynamic", "static"]
-    if any(kind in ("known", "open") for kind, _ in count):
-        kinds += "known", "open"
-    return Counts(**{k: (count[k, True] + count[k, False], count[k, True]) for k in kinds})
+    names = ["dynamic", "static"]
+    if any(name in ("known", "open") for name, _ in count):
+        names += "known", "open"
+    return Counts(**{k: (count[k, True] + count[k, False], count[k, True]) for k in names})
 
 
 def _try_on_rows(
-    program: Program, rows: Sequence[Transition], most_endless: int | None = None
+    program: Program, rows: Sequence[Transition], kinds: Kinds, most_endless: int | None = None
 ) -> tuple[Counts, list[Mistake]]:
     """There is one mistake of each kind: crashes first, then the most common."""
     verdicts = []
@@ -107,18 +107,12 @@ def _try_on_rows(
             verdicts.append((row, False))
             continue
         if errors := row.differences("full", row.format.to_step(predicted)):
-            what = verb_of(row.action) if row.judged_on("full") == "state" else call_kind(row)
+            what = verb_of(row.action) if row.judged_on("full") == "state" else kinds.of_call(row)
             kind = what, frozenset(error.key for error in errors)
-            wrong.append(
-                (
-                    kind,
-                    Mistake(
-                        row.id, first_few([clipped(str(error), 300) for error in errors]), False
-                    ),
-                )
-            )
+            shown = first_few([clipped(str(error), 300) for error in errors])
+            wrong.append((kind, Mistake(row.id, shown, False)))
         verdicts.append((row, not errors))
-    kinds = list(grouped(wrong, lambda each: each[0]).values())
-    kinds.sort(key=lambda alike: (alike[0][1].crashed, len(alike)), reverse=True)
-    mistakes = [structs.replace(alike[0][1], alike=len(alike)) for alike in kinds[:_KINDS_KEPT]]
-    return count_right(verdicts), mistakes
+    groups = list(grouped(wrong, lambda each: each[0]).values())
+    groups.sort(key=lambda alike: (alike[0][1].crashed, len(alike)), reverse=True)
+    mistakes = [structs.replace(alike[0][1], alike=len(alike)) for alike in groups[:_KINDS_KEPT]]
+    return count_right(verdicts, kinds), mistakes
