@@ -56,6 +56,7 @@ class WritingRun(Work[_Key, Round, WritingSummary]):
 
     kind, journal = KIND, ROUNDS_FILE
 
+    @rare_collection()
     def __init__(
         self,
         name: str,
@@ -93,8 +94,7 @@ class WritingRun(Work[_Key, Round, WritingSummary]):
             check_programmable(game, shape, dataset.judging.get(game))
             if shots == 0 and not self._book[game]:
                 raise NextstateError("With --shots 0 the model sees only prose: give it --rules.")
-            with rare_collection():
-                split = split_rows(dataset, game, kept_out(game, shape))
+            split = split_rows(dataset, game, kept_out(game, shape))
             if seen := self._start_record(game):
                 split = split.without(seen)
             if start:
@@ -145,6 +145,10 @@ class WritingRun(Work[_Key, Round, WritingSummary]):
             ],
             starts=self._starts,
         )
+
+    @rare_collection()  # It keeps thousands of rows, which each collection would go through.
+    def execute(self, out: str | Path | None = None, *, progress: bool = True) -> WritingSummary:
+        return super().execute(out, progress=progress)
 
     def folder(self, out: str | Path | None) -> Path:
         return run_folder(self._out)
