@@ -47,8 +47,8 @@ ENDINGS = {
     "is stopped": "time.time()",
     "breaks the interpreter's own code": "json.loads = builtins.getattr = None",
     "fills the spare memory": "sys.more = [b'x' * 1000 + b'%d' % n for n in range(4000)]",
-    "enlarges the memory": "sys.more = b'x' * 150_000_000",
-    "enlarges it and is stopped": "sys.more = b'x' * 150_000_000; time.time()",
+    "enlarges the memory": "sys.more = b'x' * 100_000_000",
+    "enlarges it and is stopped": "sys.more = b'x' * 100_000_000; time.time()",
 }
 
 
@@ -84,16 +84,16 @@ def test_every_byte_of_the_memory_is_as_it_was(monkeypatch):
     keep, kept = memory.Memory.keep, []
 
     def watched(self):
-        kept.append((self, self._pages[: self.size]))
+        kept.append((self, self._pages[: 2 * self.size]))
         keep(self)
 
     monkeypatch.setattr(memory.Memory, "keep", watched)
     program = Program(SOURCE)
-    for ending in [*ENDINGS.values()][:5] * 5:
+    for ending in [*ENDINGS.values(), *[""] * 15]:
         with suppress(Crashed):
             marks(program, ending)
         [(own, before)] = kept
-        assert own._pages[: own.size] == before
+        assert own._pages[: len(before)] == before
 
 
 def test_each_call_has_all_of_the_memory():

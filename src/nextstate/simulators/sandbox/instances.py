@@ -71,10 +71,11 @@ class Sandbox:
         return calls
 
     def _serve(self, calls: _Calls) -> None:
-        instance = _Instance(self._linker, self._component)
+        instance = None
         while True:
             answer, fuel, export, request, self._seen.lines = calls.get()
             try:
+                instance = instance or _Instance(self._linker, self._component)
                 answer.put(instance.call(fuel, export, request))
             except BaseException as error:
                 answer.put(error)
@@ -93,13 +94,12 @@ class _Instance:
 
     def __init__(self, linker: Linker, component: Component) -> None:
         self._linker, self._component = linker, component
-        self._memory: Memory | None = None
+        self._memory = Memory(MEMORY)
         self._store: wasmtime.Store | None = None
         self._functions: dict[str, Func | None] = {}
 
     def call(self, fuel: int, export: str, request: str) -> str:
-        memory = self._memory = self._memory or Memory(MEMORY)
-        store = self._store = self._store or self._start(memory)
+        store = self._store = self._store or self._start()
         function, has_returned = self._functions[export], False
         assert function
         store.set_fuel(fuel)
@@ -109,23 +109,19 @@ class _Instance:
         except wasmtime.WasmtimeError as trap:
             raise _explained(str(trap), not store.get_fuel()) from None
         finally:
-            if memory.has_grown or not has_returned:
+            if self._memory.has_grown or not has_returned:
                 self._store = None
                 store.close()
-            if memory.has_grown:
-                self._memory = None
-                memory.close()
-            else:
-                memory.restore()
+            self._memory.restore()
 
-    def _start(self, memory: Memory) -> wasmtime.Store:
+    def _start(self) -> wasmtime.Store:
         store = wasmtime.Store(self._linker.engine)
         store.set_fuel(FUEL)
         store.set_limits(memory_size=MEMORY, memories=1)
         made = self._linker.instantiate(store, self._component)
         self._functions = {name: made.get_func(store, name) for name in _EXPORTS}
-        if memory.has_grown:  # From nothing: this is its first instance.
-            memory.keep()
+        if self._memory.has_grown:  # From nothing: this is its first instance.
+            self._memory.keep()
         return store
 
 

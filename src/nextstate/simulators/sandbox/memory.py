@@ -30,19 +30,21 @@ class Memory:
     def __init__(self, capacity: int) -> None:
         self.capacity, self.size, self._kept, self._copied = capacity, 0, 0, 0
         self._page_map: int | None = None
-        self._resources = ExitStack()
-        file = -1
-        with suppress(AttributeError, OSError):
-            self._resources.callback(os.close, made := os.memfd_create("sandbox"))
-            os.ftruncate(made, capacity)
-            self._page_map = os.open("/proc/self/pagemap", os.O_RDONLY)
-            self._resources.callback(os.close, self._page_map)
-            file = made
-        own = self._resources.enter_context
-        self._image = own(memoryview(own(mmap.mmap(file, capacity))))
-        self._pages = own(mmap.mmap(file, capacity, access=mmap.ACCESS_COPY))
+        with ExitStack() as files:
+            try:
+                files.callback(os.close, file := os.memfd_create("sandbox"))
+                os.ftruncate(file, capacity)
+                self._page_map = os.open("/proc/self/pagemap", os.O_RDONLY)
+            except (AttributeError, OSError):
+                file = -1
+            self._image = mmap.mmap(file, capacity)
+            self._pages = mmap.mmap(file, capacity, access=mmap.ACCESS_COPY)
         self.address = ctypes.addressof(ctypes.c_char.from_buffer(self._pages))
         _of_thread.memory = self
+
+    def begin(self, size: int) -> None:
+        """For a new instance. It writes to most pages, so forgetting writes can wait."""
+        self.size, self._copied = size, 0
 
     @property
     def has_grown(self) -> bool:
@@ -51,29 +53,25 @@ class Memory:
     def keep(self) -> None:
         """Take the image that `restore` goes back to."""
         self._kept = self.size
-        with memoryview(self._pages) as pages:
-            self._image[: self.size] = pages[: self.size]
+        self._image[: self.size] = memoryview(self._pages)[: self.size]
         self._forget_writes()
         self._pages[PAGESIZE] = self._image[PAGESIZE]
         if self._written() != [(1, 2)]:  # An emulator may show a page map that is not ours.
             self._page_map = None
 
     def restore(self) -> None:
-        """Make each byte what it was at `keep`."""
+        """Make each byte what it was at `keep`: zero, where the memory has grown since."""
+        image = memoryview(self._image)
         for first, last in self._written():
             start, end = first * PAGESIZE, last * PAGESIZE
-            self._pages[start:end] = self._image[start:end]
+            self._pages[start:end] = image[start:end]
             self._copied += end - start
         if self._copied > _MOST_COPIED:
             self._forget_writes()
 
-    def close(self) -> None:
-        """Its instance must be closed first."""
-        self._resources.close()
-
     def _written(self) -> list[tuple[int, int]]:
         """Ranges of pages, outside which none was written since `_forget_writes`."""
-        count = self._kept // PAGESIZE
+        count = self.size // PAGESIZE
         if self._page_map is not None:
             with suppress(OSError):
                 entries = os.pread(self._page_map, 8 * count, 8 * (self.address // PAGESIZE))
@@ -87,6 +85,7 @@ class Memory:
         if self._page_map is not None:
             with suppress(OSError):
                 self._pages.madvise(mmap.MADV_DONTNEED)
+                self._image.madvise(mmap.MADV_REMOVE, self._kept)
 
 
 def use_own_memory(config: Config, capacity: int) -> None:
@@ -102,7 +101,7 @@ def use_own_memory(config: Config, capacity: int) -> None:
 
 
 def _new(_: int, request: Any, made: Any) -> int:
-    _of_thread.memory.size = request[0].minimum
+    _of_thread.memory.begin(request[0].minimum)
     made[0] = _ffi.wasmtime_linear_memory_t(get_memory=_GET, grow_memory=_GROW)
     return 0
 
