@@ -28,7 +28,7 @@ function data(name) {
   return unpacked.get(name);
 }
 
-// An excerpt, as `state/excerpts.py` writes one, with what differs in elements of this tag.
+// An excerpt, as `core/excerpts.py` writes one, with what differs in elements of this tag.
 const marked = (text, tag = "mark") => text.split(/⟦(.*?)⟧/s).map((part, n) => (n % 2 ? make(tag, "", part) : part));
 
 // A fold that is filled when it is first opened. Its text is fetched at once, as printing cannot wait.
