@@ -1,10 +1,14 @@
 """Reports of the runs that people really have: partial, unfinished, mixed, paid for, damaged."""
 
 import json
+import shlex
 import shutil
+import subprocess
+import sys
 
 import pytest
 
+import nextstate
 from nextstate.bytesized32.reports.tables import published
 from nextstate.models.base import Reply, Usage
 from nextstate.util.errors import Unanswered
@@ -215,3 +219,12 @@ def test_a_damaged_run_is_named_and_the_old_report_kept(cli, grid, tmp_path):
     assert done.status == 2
     assert "answers.jsonl, line 1" in done.err
     assert (tmp_path / "old.html").read_text() == "old"
+
+
+def test_runs_on_many_logs_are_not_all_open_at_once(tmp_path):
+    for number in range(80):
+        log = [{"state": {"x": number}, "action": "add", "next_state": {"x": number + 1}}]
+        nextstate.run("copy", data=log, out=tmp_path / str(number), progress=False)
+    command = "ulimit -n 64 && exec " + shlex.join([sys.executable, "-m", "nextstate", "report"])
+    shown = subprocess.run(f"{command} . --json", shell=True, cwd=tmp_path, capture_output=True)
+    assert len(json.loads(shown.stdout)["conditions"]) == 80

@@ -2,14 +2,15 @@
 
 import hashlib
 import os
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 
 from msgspec import Struct, structs
 
 from nextstate.data.origins import ORIGINS_FILE, Origin
+from nextstate.data.source import open_store
 from nextstate.data.store import Store
 from nextstate.evaluate.metrics import STATE_VERDICTS
 from nextstate.evaluate.one_step.records import Condition
@@ -22,15 +23,19 @@ from nextstate.util.files import digest
 
 MAX_LEVELS = 4
 """How far below a given folder runs are looked for."""
+_MOST_OPEN = 16
+"""An open log holds a temporary file, and a process may have only a few hundred files."""
 _SETUP = "model", "games", "limit", "seed", "shapes", "judging"
 
 
 class SharingRun(StoredRun):
     """A one-step run. Runs that have equal rows, and the same `firsts`, read those rows once."""
 
-    def __init__(self, folder: Path, firsts: dict[str, "SharingRun"]) -> None:
+    def __init__(
+        self, folder: Path, firsts: dict[str, "SharingRun"], open_rows: Callable[[StoredRun], Store]
+    ) -> None:
         super().__init__(folder)
-        self._firsts = firsts
+        self._firsts, self._open_rows = firsts, open_rows
         self.row_figures: dict[Hashable, RowFigures] = {}
         """What has been worked out from its rows alone."""
 
@@ -43,9 +48,9 @@ class SharingRun(StoredRun):
                 files.append(hashlib.file_digest(file, "sha256").hexdigest())
         return self._firsts.setdefault(digest([files, self.about.shapes, self.about.judging]), self)
 
-    @cached_property
+    @property
     def rows(self) -> Store:
-        return super().rows if self.first is self else self.first.rows
+        return self._open_rows(self.first)
 
     def origins(self, world: str) -> dict[int, Origin]:
         return StoredRun.origins(self.first, world)
@@ -121,7 +126,9 @@ def find_sources(folders: Sequence[Path]) -> list[FoundRun]:
         raise NextstateError("A report needs at least one run folder.")
     manifests = {path: read_manifest(folder) for path, folder in found.items()}
     firsts: dict[str, SharingRun] = {}
-    runs = {path: SharingRun(found[path], firsts) for path in found if manifests[path].kind == KIND}
+    open_rows = lru_cache(_MOST_OPEN)(_open_rows)
+    one_step = (path for path in found if manifests[path].kind == KIND)
+    runs = {path: SharingRun(found[path], firsts, open_rows) for path in one_step}
     anew = judged_unlike(runs.values())
     return [
         FoundRun(folder, manifests[path], _label(path, manifests), runs.get(path), anew)
@@ -163,6 +170,10 @@ def check_runs(sources: Sequence[FoundRun], verdict: str, selection: Selection) 
                 f"{run.folder} was stored without the verdict {verdict}. `nextstate score` with "
                 "--out writes a copy that has it."
             )
+
+
+def _open_rows(run: StoredRun) -> Store:
+    return open_store(run.folder / ROWS_FILE, run.about.shapes, run.about.judging)
 
 
 def _runs_under(folder: Path, levels: int) -> Iterator[Path]:
