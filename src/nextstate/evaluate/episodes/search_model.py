@@ -111,7 +111,9 @@ class Solver(SearchModel):
     def __init__(self, world: World) -> None:
         super().__init__(SimulatedEnvironment(OracleSimulator([world]), world), _SEARCH)
         self._allowance = _AT_FIRST
-        self._steps: dict[Hashable, Step | None] = {}
+        self._variant, self._borrowed = 0, False
+        self._steps: dict[Hashable, tuple[Step | None, int]] = {}
+        """Each outcome, with the variant whose search found it."""
         self._routes: dict[Hashable, tuple[list[Json], int]] = {}
 
     def __call__(self, variant: int) -> Sequence[Json]:
@@ -119,9 +121,9 @@ class Solver(SearchModel):
         known = world.solution(variant)
         if known or world.random or world.has_chance or self._allowance < _SEARCH:
             return known
-        relies_on_others = bool(self._steps)
+        self._variant, self._borrowed = variant, False
         actions, calls = self._solution(variant)
-        if relies_on_others and not self._wins(variant, actions):
+        if self._borrowed and not self._wins(variant, actions):
             # The variants may differ in something that the world keeps to itself.
             self._steps, self._routes = {}, {}
             actions, calls = self._solution(variant)
@@ -132,7 +134,9 @@ class Solver(SearchModel):
         """The actions, and the calls that finding them took."""
         start = self.env.inner.start(variant)
         key = _exact_key(start)
-        if key is None or key not in self._routes:
+        if key is not None and key in self._routes:
+            self._borrowed = True
+        else:
             self.calls_left = _SEARCH
             actions = [self.table.action(command) for command, _ in find_route(self, start) or ()]
             self._routes[key] = actions, _SEARCH - self.calls_left
@@ -153,8 +157,10 @@ class Solver(SearchModel):
         else:
             if len(self._steps) > _SEARCH:
                 self._steps.clear()
-            self._steps[key, command] = super().predict(state, command)
-        return self._steps[key, command]
+            self._steps[key, command] = super().predict(state, command), self._variant
+        after, variant = self._steps[key, command]
+        self._borrowed |= variant != self._variant
+        return after
 
 
 def _exact_key(step: Step) -> Hashable | None:

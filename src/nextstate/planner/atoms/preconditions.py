@@ -8,16 +8,21 @@ thousand are filtered at once.
 import re
 from collections import defaultdict
 from collections.abc import Collection, Hashable, Iterable, Sequence
-from functools import reduce
+from functools import cache, lru_cache, reduce
 from itertools import combinations
 from operator import or_
 
 from nextstate.core.formats.facts import parse_fact
 
+_MOST_RELATIONS = 64
+"""The features of so many are kept, since most relations are the same in the next state."""
+
 Features = dict[Hashable, int]
 """For each feature, the commands that have it in some state."""
 FactLiteral = tuple[Hashable, tuple[str, ...]]
 """A relation, and the things in it that commands can name."""
+Relations = dict[Hashable, frozenset[tuple[str, ...]]]
+"""The literals of a state, by relation."""
 
 
 class PreconditionModel:
@@ -118,21 +123,24 @@ class Group:
             for (i, one), (j, other) in combinations(enumerate(self.places), 2)
             if (shared := one.keys() & other.keys())
         }
-        self._lifted: dict[Hashable, list[tuple[Hashable, int]]] = {}
+        self._lift = cache(self._lifted)
+        self._features_of = lru_cache(_MOST_RELATIONS)(self._relation_features)
 
-    def features(self, literals: Iterable[FactLiteral]) -> Features:
+    def features(self, relations: Relations) -> Features:
         """Those of a state. A command that names nothing has none."""
         found = dict(self._differing)
-        if not self.places:
-            return found
-        for literal in literals:
-            if (lifted := self._lifted.get(literal)) is None:
-                lifted = self._lifted[literal] = self._lift(*literal)
-            for feature, bits in lifted:
+        for relation, rows in relations.items() if self.places else ():
+            found |= self._features_of(relation, rows)
+        return found
+
+    def _relation_features(self, relation: Hashable, rows: Iterable[tuple[str, ...]]) -> Features:
+        found: Features = {}
+        for names in rows:
+            for feature, bits in self._lift(relation, names):
                 found[feature] = found.get(feature, 0) | bits
         return found
 
-    def _lift(self, relation: Hashable, names: tuple[str, ...]) -> list[tuple[Hashable, int]]:
+    def _lifted(self, relation: Hashable, names: tuple[str, ...]) -> list[tuple[Hashable, int]]:
         found: list[tuple[Hashable, int]] = [(relation, self.every)]
         for name in names:
             found = [
@@ -170,7 +178,7 @@ class Menu:
         self._named = {name for _, names in forms.values() for each in names for name in each}
         self._literals: dict[str, tuple[FactLiteral, tuple[str, ...]]] = {}
 
-    def literals(self, facts: Iterable[str]) -> list[FactLiteral]:
+    def literals(self, facts: Iterable[str]) -> Relations:
         """Each fact, and each join of two facts through a thing that no command names.
 
         A key may be at hand because it is in some room, and the player is in that room.
@@ -181,14 +189,13 @@ class Menu:
             if not names:
                 for other in others:
                     about[other].append(_blanked(relation, [other]))
-        joined = (
-            ((_blanked(relation, others), other_relation), names)
-            for (relation, names), others in split
-            if names
-            for other in others
-            for other_relation in about[other]
-        )
-        return [*(literal for literal, _ in split), *joined]
+        found: defaultdict[Hashable, list[tuple[str, ...]]] = defaultdict(list)
+        for (relation, names), others in split:
+            found[relation].append(names)
+            for other in others if names else ():
+                for other_relation in about[other]:
+                    found[_blanked(relation, others), other_relation].append(names)
+        return {relation: frozenset(rows) for relation, rows in found.items()}
 
     def _split(self, fact: str) -> tuple[FactLiteral, tuple[str, ...]]:
         predicate, things = parse_fact(fact)
