@@ -7,10 +7,9 @@ from pathlib import Path
 from msgspec import structs
 
 from nextstate.agents.episode import AgentView
-from nextstate.agents.registry import MAX_TURNS, Agent, EndedEarly
+from nextstate.agents.registry import Agent, EndedEarly
 from nextstate.core.tools.schemas import Schema
 from nextstate.models.base import ENDINGS, SAMPLING, Estimate
-from nextstate.models.model import Model
 from nextstate.models.options import ModelOptions
 from nextstate.models.registry import open_model
 from nextstate.models.tool_chat import CHATS, ToolCall
@@ -33,9 +32,17 @@ class LanguageModelAgent(Agent):
     real twin only after the tools' replies have.
     """
 
-    def __init__(self, name: str, model: Model, options: ModelOptions, max_turns: int) -> None:
-        self.name, self.concurrency = name, model.concurrency
-        self._model, self._options, self._max_turns = model, options, max_turns
+    def __init__(self, name: str, options: ModelOptions, max_turns: int) -> None:
+        if options.batch:
+            raise NextstateError(
+                f"--batch needs all prompts at once, and {name} plays turn by turn."
+            )
+        if "tools" in options.params:
+            raise NextstateError(f"--param cannot set tools: {name} gets those of the world.")
+        params = {key: value for key, value in options.params.items() if key not in _STREAMING}
+        self._model = open_model(name, structs.replace(options, params=params))
+        self.name, self.concurrency = name, self._model.concurrency
+        self._temperature, self._max_turns = options.temperature, max_turns
         self._new_chat = CHATS[spec_kind(name)]
 
     def play(self, view: AgentView, key: str) -> None:
@@ -52,7 +59,7 @@ class LanguageModelAgent(Agent):
 
     def identity(self) -> dict[str, object]:
         identity = self._model.identity | {"max_turns": self._max_turns}
-        if self._options.temperature is None and identity["temperature"] is not None:
+        if self._temperature is None and identity["temperature"] is not None:
             identity["temperature"] = SAMPLING
         return identity
 
@@ -70,17 +77,6 @@ class LanguageModelAgent(Agent):
 
     def close(self) -> None:
         self._model.close()
-
-
-def open_llm_agent(spec: str, options: ModelOptions, max_turns: int = MAX_TURNS) -> Agent:
-    """Nothing is sent until it plays. Close it when done."""
-    if options.batch:
-        raise NextstateError(f"--batch needs all prompts at once, and {spec} plays turn by turn.")
-    if "tools" in options.params:
-        raise NextstateError(f"--param cannot set tools: {spec} gets those of the world.")
-    params = {name: value for name, value in options.params.items() if name not in _STREAMING}
-    options = structs.replace(options, params=params)
-    return LanguageModelAgent(spec, open_model(spec, options), options, max_turns)
 
 
 def _make(call: ToolCall, view: AgentView) -> str:

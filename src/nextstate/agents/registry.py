@@ -95,15 +95,13 @@ def open_agent(
     spec: object, options: ModelOptions | None = None, max_turns: int = MAX_TURNS
 ) -> Agent:
     """From a name or a function. The rest is for a language model. Close it when done."""
-    if isinstance(spec, Agent):
-        return spec
     options = options or ModelOptions()
     if not isinstance(spec, str):
         return PythonAgent(spec, None, options.concurrency or 1)
     if spec_kind(spec) in MODEL_KINDS:
-        from nextstate.agents.llm import open_llm_agent
+        from nextstate.agents.llm import LanguageModelAgent
 
-        return open_llm_agent(spec, options, max_turns)
+        return LanguageModelAgent(spec, options, max_turns)
     if spec_kind(spec) != "py":
         raise unknown("agent", spec, _FORMS)
     target, module = load_object(spec, "my_agent")

@@ -14,11 +14,11 @@ from msgspec import Struct
 
 from nextstate.agents.episode import Episode, ToolReply, error_reply
 from nextstate.agents.server.recording import CallLog
-from nextstate.agents.server.workers import Workers
 from nextstate.agents.tool_host import ToolHost
 from nextstate.core.json_values import hash_bytes
 from nextstate.util.errors import CapReached, NextstateError
 from nextstate.util.parallel import stopping
+from nextstate.util.workers import Workers
 
 FAULT = error_reply("the service is temporarily unavailable. Try again")
 _CLOSING_SECONDS = 5

@@ -12,8 +12,8 @@ from mcp.server.stdio import stdio_server
 
 from nextstate.agents.server.protocol import mcp_server
 from nextstate.agents.server.sessions import Refused, Session, Sessions
-from nextstate.agents.server.workers import Workers
 from nextstate.util.errors import NextstateError
+from nextstate.util.workers import Workers
 
 _HANDOVER_SECONDS = 0.05
 

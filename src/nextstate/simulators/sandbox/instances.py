@@ -2,7 +2,7 @@
 
 import os
 import threading
-from queue import SimpleQueue
+from functools import partial
 
 import wasmtime
 from wasmtime.component import Component, Func, Linker
@@ -11,14 +11,13 @@ from nextstate.simulators.sandbox.build import load_component
 from nextstate.simulators.sandbox.limits import FUEL, MEMORY, STACK, OutOfFuel
 from nextstate.simulators.sandbox.memory import Memory, use_own_memory
 from nextstate.util.errors import Crashed
+from nextstate.util.workers import Workers
 
 _HOST_STACK = 8 << 20
 _EXPORTS = "prepare", "call", "trace"
 _MOST_LINES = 20_000
 _STARTING_A_THREAD = threading.Lock()
-
-_Answer = SimpleQueue[str | BaseException]
-_Calls = SimpleQueue[tuple[_Answer, int, str, str, list[int]]]
+_seen = threading.local()
 
 
 class Sandbox:
@@ -36,54 +35,39 @@ class Sandbox:
         use_own_memory(config, MEMORY)
         engine = wasmtime.Engine(config)
         self._component = load_component(engine)
-        self._seen = threading.local()
         self._linker = Linker(engine)
         with self._linker.root() as root:
-            root.add_func("reached", self._reached)
-        self._idle: list[_Calls] = []
+            root.add_func("reached", _reached)
+        self._idle: list[tuple[Workers, _Instance]] = []
         if hasattr(os, "register_at_fork"):
             os.register_at_fork(after_in_child=self._idle.clear)
 
     def call(self, fuel: int, export: str, request: str, lines: list[int] | None = None) -> str:
         """`lines` gets those that a traced call reaches. Raises `Crashed`."""
         try:
-            calls = self._idle.pop()
+            thread, instance = self._idle.pop()
         except IndexError:
-            calls = self._start_thread()
-        answer: _Answer = SimpleQueue()
-        calls.put((answer, fuel, export, request, [] if lines is None else lines))
+            thread = _deep_thread()
+            instance = thread.submit(partial(_Instance, self._linker, self._component)).result()
         try:
-            result = answer.get()
+            return thread.submit(partial(instance.call, fuel, export, request, lines)).result()
         finally:
-            self._idle.append(calls)
-        if isinstance(result, BaseException):
-            raise result
-        return result
+            self._idle.append((thread, instance))
 
-    def _start_thread(self) -> _Calls:
-        calls: _Calls = SimpleQueue()
-        with _STARTING_A_THREAD:  # The size is a setting of the whole process.
-            usual = threading.stack_size(STACK + _HOST_STACK)
-            try:
-                threading.Thread(target=self._serve, args=(calls,), daemon=True).start()
-            finally:
-                threading.stack_size(usual)
-        return calls
 
-    def _serve(self, calls: _Calls) -> None:
-        instance = None
-        while True:
-            answer, fuel, export, request, self._seen.lines = calls.get()
-            try:
-                instance = instance or _Instance(self._linker, self._component)
-                answer.put(instance.call(fuel, export, request))
-            except BaseException as error:
-                answer.put(error)
+def _deep_thread() -> Workers:
+    with _STARTING_A_THREAD:  # The size is a setting of the whole process.
+        usual = threading.stack_size(STACK + _HOST_STACK)
+        try:
+            return Workers()
+        finally:
+            threading.stack_size(usual)
 
-    def _reached(self, _: object, line: int) -> None:
-        if len(self._seen.lines) >= _MOST_LINES:  # Time out here costs no fuel.
-            raise Crashed("it called the host too often")
-        self._seen.lines.append(line)
+
+def _reached(_: object, line: int) -> None:
+    if len(_seen.lines) >= _MOST_LINES:  # Time out here costs no fuel.
+        raise Crashed("it called the host too often")
+    _seen.lines.append(line)
 
 
 class _Instance:
@@ -98,7 +82,8 @@ class _Instance:
         self._store: wasmtime.Store | None = None
         self._functions: dict[str, Func | None] = {}
 
-    def call(self, fuel: int, export: str, request: str) -> str:
+    def call(self, fuel: int, export: str, request: str, lines: list[int] | None) -> str:
+        _seen.lines = [] if lines is None else lines
         store = self._store = self._store or self._start()
         function, has_returned = self._functions[export], False
         assert function

@@ -1,4 +1,4 @@
-"""Threads that take the simulator's work off the event loop."""
+"""Threads that take jobs from a queue, in order."""
 
 import queue
 import threading
