@@ -95,7 +95,9 @@ def use_own_memory(config: Config, capacity: int) -> None:
     """
     config.memory_init_cow = config.memory_may_move = False
     config.memory_reservation, config.memory_guard_size = capacity, 0
-    config.signals_based_traps = False  # So each access is checked in code, and needs no guard.
+    # Each access is then checked in code, which this memory needs, as it has no guard pages. A trap
+    # by a signal would also kill the process once a library, such as Ray, has reset the handlers.
+    config.signals_based_traps = False
     creator = _ffi.wasmtime_memory_creator_t(new_memory=_NEW)
     _ffi.wasmtime_config_host_memory_creator_set(config.ptr(), creator)
 
