@@ -10,7 +10,7 @@ from wasmtime.component import Component, Func, Linker
 from nextstate.simulators.sandbox.build import load_component
 from nextstate.simulators.sandbox.limits import FUEL, MEMORY, STACK, OutOfFuel
 from nextstate.simulators.sandbox.memory import Memory, use_own_memory
-from nextstate.util.errors import Crashed
+from nextstate.util.errors import Crashed, NextstateError
 from nextstate.util.workers import Workers
 
 _HOST_STACK = 8 << 20
@@ -78,7 +78,10 @@ class _Instance:
 
     def __init__(self, linker: Linker, component: Component) -> None:
         self._linker, self._component = linker, component
-        self._memory = Memory(MEMORY)
+        try:
+            self._memory = Memory(MEMORY)
+        except OSError as error:
+            raise NextstateError(f"Cannot map the sandbox's memory: {error.strerror}.") from None
         self._store: wasmtime.Store | None = None
         self._functions: dict[str, Func | None] = {}
 
