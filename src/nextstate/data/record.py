@@ -1,6 +1,7 @@
 """Playing in a live world, and writing its steps down as a log."""
 
 from collections.abc import Callable, Generator, Sequence
+from dataclasses import dataclass
 from functools import cache
 from itertools import count
 from pathlib import Path
@@ -39,26 +40,24 @@ def step_line(row: Transition, episode: str, step: int) -> LogLine:
     return structs.replace(line, episode=episode, step=step, state_id=None, history=None)
 
 
+@dataclass(eq=False)
 class Recorder:
     """The episodes take the variants in turn. It leaves out the steps that the `test` shares.
 
     `solve` gives a variant's solution, in place of the world's own.
     """
 
-    def __init__(
-        self,
-        world: World,
-        variants: Sequence[int],
-        steps: int,
-        policy: str,
-        seed: int,
-        test: Exclusion,
-        solve: Callable[[int], Sequence[Json]] | None = None,
-    ) -> None:
+    world: World
+    variants: Sequence[int]
+    steps: int
+    policy: str
+    seed: int
+    test: Exclusion
+    solve: Callable[[int], Sequence[Json]] | None = None
+
+    def __post_init__(self) -> None:
         self.stats = RecordStats()
-        self._world, self._variants, self._test = world, variants, test
-        self._steps, self._policy, self._seed = steps, policy, seed
-        self._solve = cache(solve) if solve else world.solution
+        self._solve = cache(self.solve) if self.solve else self.world.solution
 
     def write(self, out: Path, episodes: int, advance: Callable[[int], None]) -> None:
         """The file appears whole or not at all."""
@@ -72,10 +71,10 @@ class Recorder:
     ) -> Generator[LogLine, None, None]:
         """Of so many episodes, or without end. Close it to end the episode in play."""
         for number in count() if episodes is None else range(episodes):
-            turn, place = divmod(number, len(self._variants))
-            variant = self._variants[place]
-            name = f"variant{variant}-seed{self._seed}-{turn}"
-            yield from self._episode(variant, name, f"record {variant} {turn} {self._seed}")
+            turn, place = divmod(number, len(self.variants))
+            variant = self.variants[place]
+            name = f"variant{variant}-seed{self.seed}-{turn}"
+            yield from self._episode(variant, name, f"record {variant} {turn} {self.seed}")
             advance(1)
 
     def counts(self) -> str:
@@ -84,26 +83,26 @@ class Recorder:
 
     def warnings(self) -> list[str]:
         """What a user of the log must know."""
-        return [*self._world.warnings, *unsteady_warnings(self.stats.unsteady)]
+        return [*self.world.warnings, *unsteady_warnings(self.stats.unsteady)]
 
     def _lead(self, variant: int, seed: str) -> Sequence[Json]:
         """Half of the mixed episodes follow the whole solution, and the others leave it early."""
-        lead = [] if self._policy == "random" else self._solve(variant)
+        lead = [] if self.policy == "random" else self._solve(variant)
         dice = Dice(f"lead {seed}")
-        return lead[: dice.below(len(lead))] if self._policy == "mixed" and dice.below(2) else lead
+        return lead[: dice.below(len(lead))] if self.policy == "mixed" and dice.below(2) else lead
 
     def _episode(self, variant: int, name: str, seed: str) -> Generator[LogLine, None, None]:
         """If any step has an observation, each line has both of its own, even empty ones."""
-        world, stats, lead = self._world, self.stats, self._lead(variant, seed)
-        mixed = self._policy == "mixed"
-        player = EpisodePlayer(world, variant, self._steps, seed, lead, mixed, stops_at_a_win=True)
+        world, stats, lead = self.world, self.stats, self._lead(variant, seed)
+        mixed = self.policy == "mixed"
+        player = EpisodePlayer(world, variant, self.steps, seed, lead, mixed, stops_at_a_win=True)
         episode = player.play()
         rows = episode.transitions
         stats.won += world.won(rows[-1].after.without_memory())
         stats.unsteady += episode.unsteady
         has_observations = any(row.before.observation or row.after.observation for row in rows)
         for step, row in enumerate(rows):
-            if self._test.shares(row):
+            if self.test.shares(row):
                 if not world.format.has_state:  # Each later step would show this one.
                     stats.excluded += len(rows) - step
                     return

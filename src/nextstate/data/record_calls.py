@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Generator, Sequence
 from contextlib import closing
+from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
 
@@ -12,7 +13,6 @@ from nextstate.core.log_line import LogLine
 from nextstate.core.tools.calls import tool_name
 from nextstate.core.tools.schemas import Schema
 from nextstate.core.transition import Transition
-from nextstate.data.exclusion import Exclusion
 from nextstate.data.log import Log
 from nextstate.data.record import Recorder, step_line
 from nextstate.envs.tools.call_maker import Experience
@@ -43,22 +43,15 @@ def with_criteria(world: World, rows: Sequence[Transition]) -> list[Transition]:
     return [structs.replace(row, criteria=own.criteria) for row, own in zip(rows, log, strict=True)]
 
 
+@dataclass(eq=False)
 class CallRecorder(Recorder):
     """Each episode gains from what worked in those before it."""
 
-    _world: ToolWorld
+    world: ToolWorld
 
-    def __init__(
-        self,
-        world: ToolWorld,
-        variants: Sequence[int],
-        steps: int,
-        policy: str,
-        seed: int,
-        test: Exclusion,
-    ) -> None:
-        super().__init__(world, variants, steps, policy, seed, test)
-        world.playable_tools()
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.world.playable_tools()
         self._experience = Experience()
         self._called: set[str] = set()
         self._succeeded: set[str] = set()
@@ -84,12 +77,12 @@ class CallRecorder(Recorder):
 
     def counts(self) -> str:
         counts = f"{self.stats.errors:,} of them are errors"
-        if self._world.format.has_state:
+        if self.world.format.has_state:
             counts += f", and {self.stats.changing:,} change the state"
         return counts
 
     def warnings(self) -> list[str]:
-        world, found = self._world, []
+        world, found = self.world, []
         if left_out := len(world.schemas) - len(world.playable_tools()):
             found.append(
                 f"{world.name} is not disposable, so only tools with `readOnlyHint` were called. "
@@ -100,14 +93,14 @@ class CallRecorder(Recorder):
         return found
 
     def _episode(self, variant: int, name: str, seed: str) -> Generator[LogLine, None, None]:
-        world, stats = self._world, self.stats
+        world, stats = self.world, self.stats
         if world.tasks:
             world.goal(variant)  # Its own episode must not fall inside this one.
         lead = self._lead(variant, seed)
         tools, has_state = world.schemas, world.format.has_state
-        with closing(play_calls(world, variant, self._steps, seed, lead, self._experience)) as rows:
+        with closing(play_calls(world, variant, self.steps, seed, lead, self._experience)) as rows:
             for step, (row, _) in enumerate(rows):
-                if self._test.shares(row):
+                if self.test.shares(row):
                     stats.excluded += 1
                     if not has_state:  # Each later step would show this one.
                         return
@@ -124,7 +117,7 @@ class CallRecorder(Recorder):
         stats.rows += 1
         stats.changing += row.format.has_state and row.dynamic("action")
         self._called.add(name)
-        if self._world.fails(row.after):
+        if self.world.fails(row.after):
             stats.errors += 1
         else:
             self._succeeded.add(name)
