@@ -1,6 +1,6 @@
 """What every language model takes and gives, whoever serves it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any, Literal
 
 from msgspec import Struct, structs
@@ -182,10 +182,25 @@ class Reply(Serializable, frozen=True):
             raise ValueError(f"a confidence is a number from 0 to 1, not {self.confidence!r}")
 
     def all_purchases(self) -> tuple[Purchase, ...]:
-        """`purchases`, made from `usage` for a user's own reply or an earlier release's."""
-        if self.purchases or not (self.reused or self.bought or self.usage != Usage()):
+        """`purchases`, made from `usage` for a user's own reply or an earlier release's.
+
+        Of a method's `replies`, those releases kept at most one purchase.
+        """
+        if len(self.purchases) >= max(1, len(self.replies)):
             return self.purchases
-        return (Purchase("", None if self.bought else self.usage),)
+        if self.reused or self.bought or self.usage != Usage():
+            return (Purchase("", None if self.bought else self.usage),)
+        return ()
+
+    def paid_as(self, parts: Sequence["Reply"]) -> "Reply":
+        """This reply, with the bills of all those that it was made from."""
+        return structs.replace(
+            self,
+            usage=sum((part.usage for part in parts), Usage()),
+            reused=bool(parts) and all(part.reused for part in parts),
+            bought=min((part.bought for part in parts if part.bought), default=""),
+            purchases=tuple(each for part in parts for each in part.all_purchases()),
+        )
 
 
 class Estimate(Struct, frozen=True):

@@ -9,6 +9,7 @@ import uuid
 from collections.abc import Iterable
 from contextlib import closing
 from pathlib import Path
+from typing import Any
 
 from msgspec import Struct, structs
 
@@ -21,7 +22,8 @@ MODELS = "models"
 """In a run folder, it holds a folder for each model that was attached under a name."""
 _ADVICE = "Move it away to go on; the run then forgets its batches and what it has spent."
 _USAGE = "input_tokens, cached_tokens, output_tokens, reasoning_tokens, cost"
-_SUMS = ", ".join(f"TOTAL({column})" for column in _USAGE.split(", "))
+_SUMS = ", ".join(f"IFNULL(SUM({column}), 0)" for column in _USAGE.split(", "))
+_BILLED = "replies", "charges"
 _SMALLEST_ROOM = 8192
 _LOSE = "INSERT INTO losses SELECT digest, held FROM holds WHERE"
 _SCHEMA = (
@@ -67,43 +69,23 @@ def ledger_folders(run: Path) -> list[Path]:
 
 def committed(folder: Path) -> float:
     """The most dollars that the one ledger in this folder may have cost, as far as it knows."""
-    with closing(Database(folder / FILE, (), _ADVICE)) as database:
-        columns = {"replies": "cost", "charges": "cost", "losses": "lost", "holds": "held"}
-        tables = filter(database.has_table, columns)
-        sums = [database.run(f"SELECT TOTAL({columns[name]}) FROM {name}") for name in tables]
-    return float(sum(dollars for [(dollars,)] in sums))
+    with _reading(folder) as database:
+        held = sum(dollars for (dollars,) in _rows(database, "held", "holds"))
+        return float((_total(database).cost or 0.0) + _lost(database) + held)
 
 
 def answered(folder: Path) -> set[str]:
-    """The requests whose replies the one ledger in this folder holds. It is only read."""
-    if not (folder / FILE).exists():
-        return set()
-    with closing(Database(folder / FILE, (), _ADVICE)) as database:
-        rows = database.run("SELECT digest FROM replies") if database.has_table("replies") else []
-    return {digest for (digest,) in rows}
-
-
-def _bill(folder: Path) -> tuple[Usage, float]:
-    with closing(Database(folder / FILE, (), _ADVICE)) as database:
-        if not database.has_table("replies"):  # It was killed as it made the file.
-            return Usage(), 0.0
-        unpriced = database.run(f"SELECT 1 FROM {_usage_rows(database)} WHERE cost IS NULL LIMIT 1")
-        total = _total(database, "1")
-        [(lost,)] = database.run("SELECT TOTAL(lost) FROM losses")
-    return (structs.replace(total, cost=None) if unpriced else total), lost
+    """The requests whose replies the one ledger in this folder holds."""
+    with _reading(folder) as database:
+        return {digest for (digest,) in _rows(database, "digest", "replies")}
 
 
 def usage_of_replies(folder: Path) -> Usage | None:
     """What a run's replies took when they were bought, cached ones too. None is unknown."""
-    if not (folder / FILE).exists():
-        return None
-    with closing(Database(folder / FILE, (), _ADVICE)) as database:
-        tables = [name for name in ("replies", "cached") if database.has_table(name)]
-        rows = [
-            row for name in tables for row in database.run(f"SELECT digest, {_USAGE} FROM {name}")
-        ]
-    if not rows and "cached" not in tables:  # An earlier release kept no count of cached replies.
-        return None
+    with _reading(folder) as database:
+        rows = _rows(database, f"digest, {_USAGE}", "replies", "cached")
+        if not (rows or database.has_table("cached")):  # Earlier releases kept no count of those.
+            return None
     return total_usage(
         Purchase(row[0], None if row[1] is None else Usage(*row[1:])) for row in rows
     )
@@ -116,16 +98,33 @@ def restore(folder: Path, recorded: Usage) -> None:
             ledger.charge("", missing)
 
 
-def _usage_rows(database: Database) -> str:
-    tables = [name for name in ("replies", "charges") if database.has_table(name)]
-    return f"({' UNION ALL '.join(f'SELECT {_USAGE} FROM {table}' for table in tables)})"
+def _reading(folder: Path) -> closing[Database]:
+    """Where there is no ledger, an empty one."""
+    return closing(Database(folder / FILE if (folder / FILE).exists() else None, (), _ADVICE))
 
 
-def _total(database: Database, condition: str) -> Usage:
-    [(inputs, cached, outputs, reasoning, cost)] = database.run(
-        f"SELECT {_SUMS} FROM {_usage_rows(database)} WHERE {condition}"
-    )
-    return Usage(int(inputs), int(cached), int(outputs), int(reasoning), cost)
+def _bill(folder: Path) -> tuple[Usage, float]:
+    with _reading(folder) as database:
+        total = _total(database)
+        if _rows(database, "1", *_BILLED, where="cost IS NULL"):
+            total = structs.replace(total, cost=None)
+        return total, _lost(database)
+
+
+def _rows(database: Database, columns: str, *tables: str, where: str = "1") -> list[Any]:
+    """The ledger of an earlier release lacks some tables, and one that was killed early all."""
+    present = filter(database.has_table, tables)
+    queries = (f"SELECT {columns} FROM {table} WHERE {where}" for table in present)
+    return [row for query in queries for row in database.run(query)]
+
+
+def _total(database: Database, where: str = "1") -> Usage:
+    sums = _rows(database, _SUMS, *_BILLED, where=where)
+    return sum((Usage(*row) for row in sums), Usage())
+
+
+def _lost(database: Database) -> float:
+    return sum((lost for (lost,) in _rows(database, "TOTAL(lost)", "losses")), 0.0)
 
 
 class Ledger:
@@ -139,25 +138,21 @@ class Ledger:
         with database.transaction():  # These were in flight when the last process was killed.
             database.run(f"{_LOSE} batch IS NULL")
             database.run("DELETE FROM holds WHERE batch IS NULL")
-        self.paid: float = _total(database, "1").cost or 0.0
+        self.paid: float = _total(database).cost or 0.0
         self.unpriced = _total(database, "cost IS NULL")
         self.earlier = 0.0
         """What `unpriced` costs, at a price that the user has given since."""
-        self.lost: float = database.run("SELECT TOTAL(lost) FROM losses")[0][0]
+        self.lost = _lost(database)
         self.held: dict[str, float] = dict(database.run("SELECT digest, held FROM holds"))
         # Most prompts are new, and this says so without a query.
         self._stored = {hash(digest) for (digest,) in database.run("SELECT digest FROM replies")}
         self._charged = {digest for (digest,) in database.run("SELECT digest FROM charges")}
         self.of_unknown_model = {row[0] for row in database.run("SELECT digest FROM unsourced")}
-        [(unpriced_replies,)] = database.run("SELECT COUNT(*) FROM replies WHERE cost IS NULL")
-        self.unpriced_replies: int = unpriced_replies
+        self.unpriced_replies = len(_rows(database, "1", "replies", where="cost IS NULL"))
         self._room = _SMALLEST_ROOM
-        [(longest, highest_cost)] = database.run(
-            f"SELECT MAX(output_tokens), MAX(cost) FROM (SELECT {_USAGE} FROM replies UNION ALL "
-            f"SELECT {_USAGE} FROM charges WHERE digest != '')"
-        )
-        self.longest: int = longest or 0
-        self.highest_cost: float = highest_cost or 0.0
+        most = _rows(database, "MAX(output_tokens), MAX(cost)", *_BILLED, where="digest != ''")
+        self.longest: int = max(tokens or 0 for tokens, _ in most)
+        self.highest_cost: float = max(cost or 0.0 for _, cost in most)
 
     def claim(self, digest: str, requester: str) -> Reply | None:
         """The stored reply, if any. Only the first requester gets its usage, so it counts once.

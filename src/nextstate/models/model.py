@@ -4,12 +4,11 @@ import math
 import threading
 from collections import deque
 from collections.abc import Iterable, Iterator
-from concurrent.futures import Future
 from contextlib import suppress
 from hashlib import sha256
 from itertools import chain
 from pathlib import Path
-from typing import TYPE_CHECKING, Generic, Protocol, runtime_checkable
+from typing import Generic, Protocol
 
 import msgspec
 from msgspec import structs
@@ -19,15 +18,14 @@ from nextstate.models.estimate import estimate
 from nextstate.models.ledger import answered
 from nextstate.models.options import ModelOptions
 from nextstate.models.prices import FREE
-from nextstate.models.remote.loop import wait_until, wake
+from nextstate.models.remote.api import Api
+from nextstate.models.remote.backend import RemoteBackend
+from nextstate.models.remote.batch import BatchBackend
 from nextstate.models.store import ReplyStore
 from nextstate.util.errors import NextstateError, Unanswered
 from nextstate.util.generic import K
 from nextstate.util.parallel import check_stop, map_futures, rare_collection
 from nextstate.util.terminal import tell
-
-if TYPE_CHECKING:
-    from nextstate.models.remote.backend import RemoteBackend
 
 _MOST_BUFFERED = 256
 """How many cached or repeated prompts may pile up while the back end looks for its next one."""
@@ -36,7 +34,7 @@ _YOUNG_OBJECTS = 10_000
 
 
 class Backend(Protocol):
-    """One way to reach a model. Making one loads no weights and opens no connection."""
+    """A model that costs no money. Making one loads no weights."""
 
     @property
     def identity(self) -> dict[str, object]:
@@ -44,18 +42,10 @@ class Backend(Protocol):
 
     @property
     def concurrency(self) -> int:
-        """How many prompts it takes at once, from different callers."""
+        """How many calls of `complete` may run at once."""
 
-    def count_tokens(self, text: str) -> int:
-        """About how many tokens the text has, for estimates."""
-
-    def close(self) -> None:
-        """Release what was loaded."""
-
-
-@runtime_checkable
-class BulkBackend(Protocol):
-    """A back end that does better when it sees many prompts at once."""
+    def complete(self, prompt: Prompt) -> Reply:
+        """Answer one prompt. Every reply is final and is cached; a failure is raised."""
 
     def complete_many(
         self, prompts: Iterable[tuple[str, Prompt]]
@@ -66,31 +56,32 @@ class BulkBackend(Protocol):
         them only as far ahead as needed. One run may call this many times.
         """
 
+    def count_tokens(self, text: str) -> int:
+        """About how many tokens the text has, for estimates."""
+
+    def close(self) -> None:
+        """Release what was loaded."""
+
 
 class Model:
-    """Sends each distinct prompt once, and stores its reply before anyone else sees it.
+    """Sends each distinct prompt once, and stores its reply before anyone else sees it."""
 
-    `paid` is the back end again, if it spends money and so needs the ledger.
-    """
-
-    def __init__(
-        self, backend: Backend, options: ModelOptions, paid: "RemoteBackend | None"
-    ) -> None:
-        self._backend = backend
-        self._paid = paid
+    def __init__(self, source: Backend | Api, options: ModelOptions) -> None:
+        self._source = source
+        self._paid = source if isinstance(source, Api) else None
         self._options = options
-        self.concurrency = backend.concurrency
-        self.uncapped = paid is not None and options.max_cost is None
+        self.concurrency = source.concurrency
+        self.uncapped = self._paid is not None and options.max_cost is None
         self._store: ReplyStore | None = None
-        self._bulk = backend if isinstance(backend, BulkBackend) else None
+        self._backend: Backend | RemoteBackend | None = None if isinstance(source, Api) else source
+        """A paid one spends the money of one run, so `attach` makes it."""
         self._opening = threading.Lock()
         self._turns = threading.Semaphore(self.concurrency)
-        self._in_flight: set[str] = set()
         self._answered: set[str] = set()
 
     @property
     def identity(self) -> dict[str, object]:
-        return self._backend.identity
+        return self._source.identity
 
     def attach(self, folder: Path | None, name: str = "") -> ReplyStore:
         """Keep what a restart needs (money spent, batches sent) in this locked run folder.
@@ -102,7 +93,8 @@ class Model:
             self._store = None
         self._store = store = ReplyStore(folder, name, self.identity, self._paid, self._options)
         if self._paid:
-            self._paid.attach(store.ledger, store.notes, store.spending)
+            kind = BatchBackend if self._options.batch else RemoteBackend
+            self._backend = kind(self._paid, store)
         return store
 
     def recall(self, folder: Path) -> None:
@@ -167,20 +159,21 @@ class Model:
 
     def estimate(self, prompts: Iterable[Prompt]) -> Estimate:
         store = self._open_store()
-        price = self._paid.price() if self._paid else FREE
+        price = self._paid.pricing.asked if self._paid else FREE
         if price and price.caveat:
             tell(f"Warning: {price.caveat}")
-        shortest = self._paid.shortest_cached_prefix() if self._paid else None
+        shortest = self._paid.cheaper_from() if self._paid else None
         limit = self._options.max_tokens
         needed = store.needed(prompts, self._answered)
-        return estimate(needed, self._backend.count_tokens, price, limit, shortest)
+        return estimate(needed, self._source.count_tokens, price, limit, shortest)
 
     def update_warnings(self) -> None:
         """Bring the run's warnings up to date, after calls of `complete`."""
         self._open_store().update_warnings()
 
     def close(self) -> None:
-        self._backend.close()
+        if self._backend:
+            self._backend.close()
         if self._store:
             self._store.close()
             self._store = None
@@ -190,56 +183,30 @@ class Model:
             return self._store or self.attach(None)
 
     def _ask(self, digest: str, prompt: Prompt, requester: str | None) -> Reply:
-        if not self._bulk or self._paid:
-            return self._order((digest, prompt, requester)).result()
-        store = self._open_store()
+        store, backend = self._open_store(), self._backend
+        assert backend
+        if isinstance(backend, RemoteBackend):
+            return backend.order(digest, prompt, requester).result()
         with self._turns:
             if reply := store.ledger.claim(digest, requester or ""):  # Another caller was first.
                 return reply
             store.check()
-            [(_, result)] = self._bulk.complete_many([(digest, prompt)])
-            if isinstance(result, Unanswered):
-                raise result
-            return store.keep(digest, result, requester)
-
-    def _order(self, job: tuple[str, Prompt, str | None]) -> Future[Reply]:
-        assert self._paid
-        return self._paid.tasks.start(self._buy(self._paid, self._open_store(), *job))
-
-    async def _buy(
-        self,
-        paid: "RemoteBackend",
-        store: ReplyStore,
-        digest: str,
-        prompt: Prompt,
-        requester: str | None,
-    ) -> Reply:
-        """Wait until the back end has room, and nobody else is asking the same."""
-        asked = self._in_flight
-        await wait_until(lambda: digest not in asked and len(asked) < self.concurrency, check_stop)
-        if reply := store.ledger.claim(digest, requester or ""):  # Another caller was first.
-            return reply
-        store.check()
-        asked.add(digest)
-        try:
-            return store.keep(digest, await paid.complete(prompt, digest), requester)
-        finally:
-            asked.remove(digest)
-            wake()
+            return store.keep(digest, backend.complete(prompt), requester)
 
     def _ask_all(
         self, prompts: Iterator[tuple[str, Prompt]], queue: "_PromptQueue[K]"
     ) -> Iterator[tuple[str, Reply | Unanswered]]:
-        if not self._bulk:
+        store, backend = self._open_store(), self._backend
+        assert backend
+        if isinstance(backend, RemoteBackend) and not isinstance(backend, BatchBackend):
             jobs = (
                 (digest, (digest, prompt, queue.first_requester(digest)))
                 for digest, prompt in prompts
             )
             with rare_collection(_YOUNG_OBJECTS):
-                yield from map_futures(self._order, jobs, self.concurrency)
+                yield from map_futures(lambda job: backend.order(*job), jobs, self.concurrency)
             return
-        store = self._open_store()
-        for digest, result in self._bulk.complete_many(prompts):
+        for digest, result in backend.complete_many(prompts):
             if isinstance(result, Reply):
                 try:
                     result = store.keep(digest, result, queue.first_requester(digest))

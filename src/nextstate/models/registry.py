@@ -1,11 +1,22 @@
 """From a name such as `openai:gpt-4o-mini` to a model that is ready to use."""
 
-from nextstate.models.model import Model
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING
+
 from nextstate.models.options import PROVIDERS, ModelOptions
 from nextstate.util.errors import NextstateError, unknown
 
+if TYPE_CHECKING:
+    from nextstate.models.model import Model
 
-def open_model(spec: str, options: ModelOptions) -> Model:
+_SOURCES = {
+    "hf": "nextstate.models.local.backend:LocalBackend",
+    "openai": "nextstate.models.remote.openai_api:OpenAiApi",
+    "anthropic": "nextstate.models.remote.anthropic_api:AnthropicApi",
+}
+
+
+def open_model(spec: str, options: ModelOptions) -> "Model":
     """The model named `PROVIDER:MODEL`. Nothing is loaded or sent until the first request."""
     provider, _, name = spec.partition(":")
     if provider not in PROVIDERS:
@@ -13,15 +24,6 @@ def open_model(spec: str, options: ModelOptions) -> Model:
     if not name.strip() or not name.isprintable():
         raise NextstateError(f"Name a model after the colon, as in {provider}:MODEL.")
     options.check_for(provider, spec)
-    if provider == "hf":
-        from nextstate.models.local.backend import LocalBackend
+    from nextstate.models.model import Model
 
-        return Model(LocalBackend(name, options), options, paid=None)
-    from nextstate.models.remote.anthropic_api import AnthropicApi
-    from nextstate.models.remote.backend import RemoteBackend
-    from nextstate.models.remote.batch import BatchBackend
-    from nextstate.models.remote.openai_api import OpenAiApi
-
-    api = (OpenAiApi if provider == "openai" else AnthropicApi)(name, options)
-    backend = BatchBackend(api) if options.batch else RemoteBackend(api)
-    return Model(backend, options, paid=backend)
+    return Model(resolve_name(_SOURCES[provider])(name, options), options)

@@ -5,7 +5,6 @@ import threading
 from collections.abc import Container, Iterable, Iterator
 from hashlib import sha256
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import msgspec
 from msgspec import structs
@@ -15,6 +14,7 @@ from nextstate.models.cache import ReplyCache
 from nextstate.models.gateway_errors import is_gateway_error, may_be_gateway_error
 from nextstate.models.ledger import FILE, MODELS
 from nextstate.models.options import ModelOptions
+from nextstate.models.remote.api import Api
 from nextstate.models.server_notes import (
     FINGERPRINTS,
     MIXED,
@@ -28,9 +28,6 @@ from nextstate.util.errors import NextstateError
 from nextstate.util.files import digest as digest_of
 from nextstate.util.parallel import check_stop
 from nextstate.util.terminal import tell
-
-if TYPE_CHECKING:
-    from nextstate.models.remote.backend import RemoteBackend
 
 _OTHER_MODEL_PREFIX = "other model "
 _EARLY_REPLIES = 8
@@ -57,7 +54,7 @@ class ReplyStore:
         run: Path | None,
         name: str,
         identity: dict[str, object],
-        paid: "RemoteBackend | None",
+        paid: Api | None,
         options: ModelOptions,
     ) -> None:
         folder = run / MODELS / _folder_name(name) if run and name else run

@@ -7,6 +7,8 @@ import pytest
 
 import nextstate
 from nextstate import NextstateError
+from nextstate.evaluate.one_step.stored import StoredRun
+from nextstate.models.base import Exchange, Purchase, Reply, Usage, total_usage
 from nextstate.models.ledger import spent
 from tests.data.readers.support import counts, saved
 from tests.models.stub import Stub, as_asked, completion, error
@@ -185,6 +187,24 @@ def test_a_vote_goes_by_states_and_keeps_its_samples(shape):
         [agreed] = json.loads(each.to_json())["conditions"][0]["by_agreement"]
         assert (agreed["confidence"], agreed["strict"]["dynamic"]["correct"]) == (0.4, 1)
     assert re.search(r"40%.*1 of 1", repr(summary))
+
+
+@pytest.mark.parametrize("method", [{"votes": 3}, {"phases": True}])
+def test_a_report_prices_all_the_requests_of_a_row_even_if_they_were_cached(method):
+    rows, _ = rows_of("json")
+    with Stub(lambda _: '{"patch": []}') as stub:
+        runs = [run(stub, rows, out=out, no_cache=False, **method) for out in ("first", "cached")]
+    sent = sum(len(prompt) // 4 for prompt in stub.prompts)
+    for summary in runs:
+        replies = (record.reply for record in StoredRun(Path(summary.folder)).records())
+        purchases = [each for reply in replies for each in reply.all_purchases()]
+        assert total_usage(purchases).input_tokens == sent
+
+
+def test_a_stored_vote_with_the_purchase_of_one_sample_is_priced_by_its_usage():
+    samples = tuple(Exchange("full", "{}", "complete", "", sample) for sample in (1, 2, 3))
+    stored = Reply("{}", usage=Usage(30), replies=samples, purchases=(Purchase("a", Usage(10)),))
+    assert total_usage(stored.all_purchases()) == Usage(30)
 
 
 def test_unreadable_samples_never_win_and_still_count():

@@ -237,14 +237,8 @@ def record_with_draws(
     elif isinstance(result, tuple):
         replies = [as_reply(query, each) for each in result]
         draws = tuple(map(Draw.of, replies)) if len(replies) > 1 else ()
-        result = structs.replace(
-            replies[0],
-            usage=sum((reply.usage for reply in replies), Usage()),
-            reused=all(reply.reused for reply in replies),
-            bought=min((reply.bought for reply in replies if reply.bought), default=""),
-            replies=tuple(each for reply in replies for each in reply.replies),
-            purchases=tuple(each for reply in replies for each in reply.all_purchases()),
-        )
+        exchanges = tuple(each for reply in replies for each in reply.replies)
+        result = structs.replace(replies[0].paid_as(replies), replies=exchanges)
     return with_draws(make_record(row, condition, result, query), row, draws, scored)
 
 

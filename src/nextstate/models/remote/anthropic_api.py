@@ -44,7 +44,7 @@ class AnthropicApi(Api):
 
     def is_snapshot(self, model: str) -> bool:
         # A reply names the model's ID, never an alias, and Anthropic pins every ID.
-        return bool(model)
+        return self.endpoint.is_official and bool(model)
 
     def body(self, prompt: Prompt, limit: int | None, without: Container[str]) -> JsonObject:
         ours = self.defaults(prompt, without)

@@ -8,8 +8,10 @@ from typing import IO, TYPE_CHECKING, ClassVar
 from msgspec import Struct
 
 from nextstate.models.base import Prompt
+from nextstate.models.estimate import rough_tokens
 from nextstate.models.ledger import Batch
 from nextstate.models.options import ModelOptions
+from nextstate.models.prices import Pricing
 from nextstate.models.remote.endpoint import Endpoint
 from nextstate.models.remote.errors import RequestError
 from nextstate.models.remote.replies import JsonObject, parse_object
@@ -20,6 +22,7 @@ from nextstate.util.parallel import rare_collection
 if TYPE_CHECKING:
     from nextstate.models.remote.transport import Transport
 
+DEFAULT_CONCURRENCY = 16
 REASONING_ROOM = 16_000
 """Tokens that our highest limit leaves for reasoning; twice this at a higher effort."""
 
@@ -74,6 +77,8 @@ class Api(ABC):
         self.model = model
         self.options = options
         self.endpoint = Endpoint(self.provider, options.base_url)
+        self.pricing = Pricing(self.provider, model, self.endpoint.url, options)
+        self.concurrency = options.concurrency or DEFAULT_CONCURRENCY
         if options.temperature is not None:
             self.temperature = float(options.temperature)
         self.budgets = _reasoning_budgets(options.params)
@@ -90,11 +95,35 @@ class Api(ABC):
             raise NextstateError(
                 f"--param is stored with the run. Keep the key in {self.endpoint.key_variable}."
             )
+        if options.max_cost is not None and self.pricing.asked is None:
+            raise NextstateError(
+                f"--max-cost needs a price, and the price of {model} at {self.endpoint.shown} "
+                f"{'with these parameters ' if options.params else ''}is unknown. Give --price "
+                "IN,OUT in dollars a million tokens."
+            )
+
+    @property
+    def identity(self) -> dict[str, object]:
+        """Everything that can change a reply, as JSON values."""
+        return {
+            "provider": self.provider,
+            "model": self.model,
+            "endpoint": self.endpoint.identity,
+            "temperature": self.temperature,
+            "max_tokens": self.options.max_tokens,
+            "reasoning_effort": self.options.reasoning_effort,
+            "params": self.options.params,
+        }
 
     @property
     @abstractmethod
     def user_params(self) -> JsonObject:
         """The parameters that the user set. One that is None takes away a default of ours."""
+
+    @property
+    def settings(self) -> list[str]:
+        """The names of those that are sent."""
+        return [name for name, value in self.user_params.items() if value is not None]
 
     @abstractmethod
     def defaults(self, prompt: Prompt, without: Container[str]) -> list[str]:
@@ -111,6 +140,26 @@ class Api(ABC):
     def shortest_cached_prefix(self) -> int:
         """The tokens from which the provider caches a prefix."""
         return 1024
+
+    def cheaper_from(self) -> int | None:
+        """The tokens from which a shared prefix is known to be cheaper here, if it ever is."""
+        # A batch's requests run at any time and place, and an unknown server may not cache at all.
+        price = self.pricing.asked
+        if self.options.batch or not price or price.caveat or price.cached == price.input:
+            return None
+        return self.shortest_cached_prefix()
+
+    def count_tokens(self, text: str) -> int:
+        return rough_tokens(len(text))
+
+    def lost_settings(self, rejected: Container[str]) -> list[str]:
+        """The user's settings that replies lack, if they were made without these parameters."""
+        lost = [name for name in self.settings if name in rejected]
+        if "effort" in rejected and "output_config" in self.user_params:
+            lost.append("effort")
+        if self.options.max_tokens and not self.takes_limit(rejected):
+            lost.append("--max-tokens")
+        return lost
 
     def limit_names(self, without: Container[str]) -> list[str]:
         """The names to try in turn for the token limit, where servers differ on it."""

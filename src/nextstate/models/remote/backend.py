@@ -1,14 +1,13 @@
 """A model behind an HTTP API, asked one prompt at a time."""
 
 import asyncio
+from concurrent.futures import Future
 from contextlib import AsyncExitStack
 from functools import partial
 from itertools import accumulate
 
 from nextstate.models.base import Prompt, Reply
 from nextstate.models.estimate import rough_tokens
-from nextstate.models.ledger import Ledger
-from nextstate.models.prices import Price, Pricing
 from nextstate.models.remote.api import Api, RequestParams
 from nextstate.models.remote.budget import LIMIT_CHECK
 from nextstate.models.remote.diagnosis import (
@@ -17,14 +16,12 @@ from nextstate.models.remote.diagnosis import (
     check_settings_held,
 )
 from nextstate.models.remote.errors import RequestError
-from nextstate.models.remote.loop import Tasks
+from nextstate.models.remote.loop import Tasks, wait_until, wake
 from nextstate.models.remote.sender import RequestSender
 from nextstate.models.remote.throttling import PrefixWarmer
-from nextstate.models.server_notes import NotesFile
-from nextstate.models.spending import Spending
+from nextstate.models.store import ReplyStore
 from nextstate.util.errors import NextstateError, Unanswered
 
-DEFAULT_CONCURRENCY = 16
 _UNSTREAMED_SUCCESSES = 3
 """Streaming is turned off after so many rows have passed only without it, and none with it."""
 _CHECK_PROMPT = Prompt(
@@ -38,79 +35,47 @@ _CHECK_LIMITS = 1, 2, 16
 class RemoteBackend:
     """Repeats and changes a prompt's request until it has a final reply."""
 
-    def __init__(self, api: Api) -> None:
-        self._api = api
-        self._options = options = api.options
-        self._pricing = Pricing(api.provider, api.model, api.endpoint.url, options)
-        self.concurrency = options.concurrency or DEFAULT_CONCURRENCY
-        self.tasks = Tasks()
-        self._unstreamed_successes = 0
-        if options.max_cost is not None and self.price() is None:
-            raise NextstateError(
-                f"--max-cost needs a price, and the price of {api.model} at {api.endpoint.shown} "
-                f"{'with these parameters ' if options.params else ''}is unknown. Give --price "
-                "IN,OUT in dollars a million tokens."
-            )
-
-    @property
-    def identity(self) -> dict[str, object]:
-        api = self._api
-        return {
-            "provider": api.provider,
-            "model": api.model,
-            "endpoint": api.endpoint.identity,
-            "temperature": api.temperature,
-            "max_tokens": self._options.max_tokens,
-            "reasoning_effort": self._options.reasoning_effort,
-            "params": self._options.params,
-        }
-
-    def price(self) -> Price | None:
-        return self._pricing.asked
-
-    def shortest_cached_prefix(self) -> int | None:
-        """The tokens from which a shared prefix is known to be cheaper here, if it ever is."""
-        # A batch's requests run at any time and place, and an unknown server may not cache at all.
-        price = self.price()
-        if self._options.batch or not price or price.caveat or price.cached == price.input:
-            return None
-        return self._api.shortest_cached_prefix()
-
-    def is_snapshot(self, model: str) -> bool:
-        return self._api.endpoint.is_official and self._api.is_snapshot(model)
-
-    def lost_settings(self, rejected: dict[str, str]) -> list[str]:
-        """The user's settings that replies lack, if they were made without these parameters."""
-        api = self._api
-        lost = [
-            name
-            for name, value in api.user_params.items()
-            if name in rejected and value is not None
-        ]
-        if "effort" in rejected and "output_config" in api.user_params:
-            lost.append("effort")
-        if self._options.max_tokens and not api.takes_limit(rejected):
-            lost.append("--max-tokens")
-        return lost
-
-    def attach(self, ledger: Ledger, notes: NotesFile, spending: Spending) -> None:
-        if not self._options.batch and ledger.open_batches():
+    def __init__(self, api: Api, store: ReplyStore) -> None:
+        if not api.options.batch and store.ledger.open_batches():
             raise NextstateError(
                 "This run has a batch that is sent but not yet collected. Add --batch to pick it "
                 "up; without that, its rows would be paid for twice."
             )
-        self._ledger = ledger
-        self._notes = notes
-        self._replies = self._check_due = 0
+        self._api, self._options = api, api.options
+        self._store, self._ledger, self._notes = store, store.ledger, store.notes
+        self._tasks = Tasks()
+        self._in_flight: set[str] = set()
+        self._replies = self._check_due = self._unstreamed_successes = 0
         self._checking = asyncio.Lock()
-        self._server = ServerCapabilities(self._api, notes, ledger)
-        self._sender = sender = RequestSender(
-            self._api, self._pricing, ledger, notes, spending, self.concurrency
-        )
+        self._server = ServerCapabilities(api, store)
+        self._sender = sender = RequestSender(api, store)
         self._retrier, self._limiter, self._budget = sender.retrier, sender.limiter, sender.budget
         self._prefixes = PrefixWarmer(sender.retrier.check)
 
-    async def complete(self, prompt: Prompt, digest: str) -> Reply:
+    def order(self, digest: str, prompt: Prompt, requester: str | None) -> Future[Reply]:
+        """Start to buy a reply. It is stored before anyone sees it."""
+        return self._tasks.start(self._buy(digest, prompt, requester))
+
+    def close(self) -> None:
+        self._tasks.cancel()
+        if transport := self._api.disconnect():
+            self._tasks.run(transport.close())
+
+    async def _buy(self, digest: str, prompt: Prompt, requester: str | None) -> Reply:
+        """Wait until there is room, and nobody else is asking the same."""
+        asked, most = self._in_flight, self._api.concurrency
+        await wait_until(lambda: digest not in asked and len(asked) < most, self._retrier.check)
+        if reply := self._ledger.claim(digest, requester or ""):  # Another caller was first.
+            return reply
+        self._store.check()
+        asked.add(digest)
+        try:
+            return self._store.keep(digest, await self._complete(digest, prompt), requester)
+        finally:
+            asked.remove(digest)
+            wake()
+
+    async def _complete(self, digest: str, prompt: Prompt) -> Reply:
         self._connect()
         errors: list[RequestError] = []
         diagnosis = self._new_diagnosis(digest, prompt)
@@ -126,18 +91,10 @@ class RemoteBackend:
                 self._retrier.halt(stop)
             raise
 
-    def count_tokens(self, text: str) -> int:
-        return rough_tokens(len(text))
-
-    def close(self) -> None:
-        self.tasks.cancel()
-        if transport := self._api.disconnect():
-            self.tasks.run(transport.close())
-
     def _connect(self) -> None:
         """Load the SDK and the price, which a wholly cached run never needs."""
         self._api.connect()
-        if (price := self.price()) and price.caveat:
+        if (price := self._api.pricing.asked) and price.caveat:
             self._notes.warn("price", price.caveat)
 
     async def _attempt(
@@ -169,7 +126,7 @@ class RemoteBackend:
     async def _check_limit(self, prompt: Prompt, params: RequestParams) -> None:
         """Test the token limit before a request that fits the cap, if others may run beside it."""
         budget = self._budget
-        wanted = budget.needs_check and (self.concurrency > 1 or self._options.batch)
+        wanted = budget.needs_check and (self._api.concurrency > 1 or self._options.batch)
         if not wanted or budget.worst_cost(prompt, params) > budget.room():
             return
         replies = self._replies
@@ -256,11 +213,11 @@ class RemoteBackend:
 
     def _prefixes_to_warm(self, prompt: Prompt) -> list[int]:
         """Waiting costs time, so it is done only where a cached prefix is known to be cheaper."""
-        price = self.price()
+        price = self._api.pricing.asked
         if self._api.provider == "anthropic" or (price and price.written != price.input):
             depth = len(prompt.parts) - 1
         else:  # These servers cache by themselves, and only the long first part is worth a wait.
-            depth = int(self.shortest_cached_prefix() is not None)
+            depth = int(self._api.cheaper_from() is not None)
         sizes = accumulate(map(len, prompt.parts[:-1][:depth]))
         return [
             hash(prompt.parts[:end])

@@ -7,7 +7,7 @@ import uuid
 from collections import Counter
 from collections.abc import Awaitable, Callable, Iterable, Iterator
 from functools import partial
-from typing import IO
+from typing import IO, NoReturn
 
 from msgspec import structs
 
@@ -36,7 +36,7 @@ _NO_BATCH = "does not know this run's batch; use the key that sent it, or a new 
 class BatchBackend(RemoteBackend):
     """Each batch is written to the ledger before it is sent, so none is ever sent twice."""
 
-    async def complete(self, prompt: Prompt, digest: str) -> Reply:
+    def order(self, digest: str, prompt: Prompt, requester: str | None) -> NoReturn:
         raise NextstateError("--batch needs all prompts in advance, so only a one-step run has it.")
 
     def complete_many(self, prompts: Iterable[tuple[str, Prompt]]) -> Results:
@@ -84,7 +84,7 @@ class BatchBackend(RemoteBackend):
         while unsent := [digest for digest in self._todo if digest not in self._ledger.held]:
             if not self._ledger.held:
                 params = self._diagnosis_of(unsent[0]).params
-                self.tasks.run(self._check_limit(self._todo[unsent[0]], params))
+                self._tasks.run(self._check_limit(self._todo[unsent[0]], params))
             try:
                 with tempfile.TemporaryFile() as lines:
                     if holds := self._fill(lines, unsent):
@@ -238,7 +238,7 @@ class BatchBackend(RemoteBackend):
             if diagnosis.is_outdated():
                 return None
             try:
-                return self.tasks.run(diagnosis.after_rejection(error))
+                return self._tasks.run(diagnosis.after_rejection(error))
             except RequestError as unsettled:
                 error = unsettled
         if fatal := self._retrier.fatal(error):
@@ -261,6 +261,6 @@ class BatchBackend(RemoteBackend):
                 raise NextstateError(f"{shown} {if_missing} ({said}).") from None
 
         try:
-            return self.tasks.run(self._retrier.run("batch", attempt, lambda: False))
+            return self._tasks.run(self._retrier.run("batch", attempt, lambda: False))
         except Unanswered as error:
             raise Stopped(str(error)) from None

@@ -4,12 +4,9 @@ from collections.abc import Callable
 
 from nextstate.models.base import Prompt, Usage
 from nextstate.models.estimate import rough_tokens
-from nextstate.models.ledger import Ledger
-from nextstate.models.prices import Pricing
 from nextstate.models.remote.api import Api, RequestParams
 from nextstate.models.remote.loop import wait_until
-from nextstate.models.server_notes import NotesFile
-from nextstate.models.spending import Spending
+from nextstate.models.store import ReplyStore
 from nextstate.util.errors import CapReached, NextstateError
 from nextstate.util.files import to_json
 
@@ -30,18 +27,13 @@ class Budget:
     does, and after any sign that it does not, requests go one at a time.
     """
 
-    def __init__(
-        self, api: Api, pricing: Pricing, ledger: Ledger, notes: NotesFile, spending: Spending
-    ) -> None:
+    def __init__(self, api: Api, store: ReplyStore) -> None:
         self._api = api
-        self._pricing = pricing
-        self._ledger = ledger
-        self._notes = notes
-        self._spending = spending
+        self._ledger, self._notes, self._spending = store.ledger, store.notes, store.spending
         self._cap = api.options.max_cost
-        price = None if self._cap is None else pricing.asked
+        price = None if self._cap is None else api.pricing.asked
         # Replies from before the user gave a price count at that price.
-        ledger.earlier = price.cost(ledger.unpriced) if price else 0.0
+        self._ledger.earlier = price.cost(self._ledger.unpriced) if price else 0.0
         bills_output = price is not None and price.most(0, 1) > 0
         self._limit_unverified = bills_output and not api.endpoint.is_official
         # The check goes without a reasoning budget, so only a reply shows if the limit covers that.
@@ -74,7 +66,7 @@ class Budget:
                 raise NextstateError("--max-cost cannot hold: the server takes no limit.")
             if options.max_tokens is not None:
                 raise NextstateError("--max-tokens cannot hold: the server takes no limit.")
-        if (price := self._pricing.asked) is None:
+        if (price := self._api.pricing.asked) is None:
             return 0.0
         # No tokenizer makes more than one token of a byte. Only plain text is known to make fewer.
         rate = 1.0 if prompt.chat else min(1.0, 1.25 * self._tokens_a_char or 1.0)

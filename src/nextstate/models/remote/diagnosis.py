@@ -12,11 +12,10 @@ from msgspec import structs
 
 from nextstate.models.base import Prompt, Reply, Usage
 from nextstate.models.estimate import rough_tokens
-from nextstate.models.ledger import Ledger
 from nextstate.models.remote.api import Api, RequestParams
 from nextstate.models.remote.errors import RequestError
 from nextstate.models.remote.replies import is_json_object
-from nextstate.models.server_notes import NotesFile
+from nextstate.models.store import ReplyStore
 from nextstate.util.errors import NextstateError, Stopped
 from nextstate.util.files import digest
 
@@ -33,10 +32,10 @@ _JSON_MODE = "response_format"
 class ServerCapabilities:
     """Shared by all requests of a run. Sizes are a prompt's characters."""
 
-    def __init__(self, api: Api, notes: NotesFile, ledger: Ledger) -> None:
+    def __init__(self, api: Api, store: ReplyStore) -> None:
         self.api = api
-        self.notes = notes
-        self._ledger = ledger
+        self.notes = store.notes
+        self._ledger = store.ledger
         self.accepted: set[str] = set()
         """The defaults of ours that were in a request that got an answer."""
         self.largest_answered = 0
@@ -146,9 +145,9 @@ class ErrorDiagnosis:
             self._suspects[name] = error
             self.params = self.params.omitting(name)
             return None
-        user_params = [name for name, value in api.user_params.items() if value is not None]
-        if error.kind == "rejected" and not server.largest_answered and error.named(user_params):
-            raise self._user_error(error.named(user_params)[0], error)
+        named = error.named(api.settings)
+        if error.kind == "rejected" and not server.largest_answered and named:
+            raise self._user_error(named[0], error)
         is_new = not self._was_too_long(error)
         if is_new and not api.options.batch and self._once("the same again"):
             return None

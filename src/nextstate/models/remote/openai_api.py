@@ -52,7 +52,7 @@ class OpenAiApi(Api):
         return [_BREAKPOINT, *names] if "prompt_cache_options" in names else names
 
     def is_snapshot(self, model: str) -> bool:
-        return bool(_DATED.search(model))
+        return self.endpoint.is_official and bool(_DATED.search(model))
 
     def body(self, prompt: Prompt, limit: int | None, without: Container[str]) -> JsonObject:
         message: JsonObject = {"role": "user", "content": prompt.text}

@@ -5,8 +5,6 @@ from functools import cached_property, partial
 from nextstate.models.base import ModelVersion, Prompt, Reply, Usage
 from nextstate.models.estimate import rough_tokens
 from nextstate.models.gateway_errors import GatewayErrorFilter
-from nextstate.models.ledger import Ledger
-from nextstate.models.prices import Pricing
 from nextstate.models.remote.api import Api, RequestParams
 from nextstate.models.remote.budget import LIMIT_CHECK, Budget
 from nextstate.models.remote.diagnosis import WithheldReply
@@ -22,8 +20,8 @@ from nextstate.models.remote.replies import (
 )
 from nextstate.models.remote.retry import Retrier
 from nextstate.models.remote.throttling import ConcurrencyLimiter, RateLimiter
-from nextstate.models.server_notes import CUT_PROMPT, NotesFile
-from nextstate.models.spending import Spending
+from nextstate.models.server_notes import CUT_PROMPT
+from nextstate.models.store import ReplyStore
 from nextstate.util.errors import Stopped
 from nextstate.util.terminal import tell
 
@@ -36,25 +34,14 @@ _NO_REASONING = (
 class RequestSender:
     """Reserves the money for each request of a run, and counts what the server says it used."""
 
-    def __init__(
-        self,
-        api: Api,
-        pricing: Pricing,
-        ledger: Ledger,
-        notes: NotesFile,
-        spending: Spending,
-        concurrency: int,
-    ) -> None:
-        self._api = api
-        self._pricing = pricing
-        self._ledger = ledger
-        self._notes = notes
+    def __init__(self, api: Api, store: ReplyStore) -> None:
+        self._api, self._ledger, self._notes = api, store.ledger, store.notes
         self.retrier = Retrier(api.endpoint, api.model)
-        self.limiter = ConcurrencyLimiter(concurrency, self.retrier.check)
-        self.budget = Budget(api, pricing, ledger, notes, spending)
+        self.limiter = ConcurrencyLimiter(api.concurrency, self.retrier.check)
+        self.budget = Budget(api, store)
         self._request_rate = RateLimiter(api.options.requests_per_minute)
         self._token_rate = RateLimiter(api.options.tokens_per_minute)
-        self._gateway_filter = GatewayErrorFilter(ledger)
+        self._gateway_filter = GatewayErrorFilter(store.ledger)
         self._told_of_json_mode = False
         self._unknown_finishes: set[tuple[str, int]] = set()
         self._normal_finishes: set[str] = set()
@@ -158,7 +145,7 @@ class RequestSender:
         reported = read_usage(document)
         if reported is None:
             return None
-        usage = self._pricing.priced(reported.usage, reported.written_tokens, reported.tier)
+        usage = self._api.pricing.priced(reported.usage, reported.written_tokens, reported.tier)
         self.budget.observe(digest, prompt.chars, params.limit, usage, reported.reasoning_is_extra)
         return usage
 
@@ -176,7 +163,7 @@ class RequestSender:
         if not usage.tokens:
             if not document.get("streamed"):
                 self._notes.warn("usage", "the server counts no tokens, so the cost is unknown.")
-            elif "stream" in defaults and self._pricing.asked and answer.ending == "complete":
+            elif "stream" in defaults and self._api.pricing.asked and answer.ending == "complete":
                 self._notes.reject("stream", "(its streams count no tokens)")
         # Much of a chat's JSON, such as its signatures, never reaches the model.
         elif not prompt.chat and _looks_cut(usage.input_tokens, expected):
@@ -189,7 +176,7 @@ class RequestSender:
 
     @cached_property
     def _is_hosted(self) -> bool:
-        return self._api.endpoint.is_official or self._pricing.is_listed_server
+        return self._api.endpoint.is_official or self._api.pricing.is_listed_server
 
 
 def _gateway_error(answer: Reply, document: JsonObject) -> RequestError:

@@ -15,7 +15,7 @@ from nextstate.core.tasks import TaskName
 from nextstate.core.tools.criteria import Criteria
 from nextstate.core.tools.replies import is_error
 from nextstate.core.transition import Transition
-from nextstate.models.base import SAMPLING, Estimate, Exchange, Prompt, Reply, Usage
+from nextstate.models.base import SAMPLING, Estimate, Exchange, Prompt, Reply
 from nextstate.models.model import Model
 from nextstate.simulators.distributions import sample_number
 from nextstate.simulators.llm.prompts import Prompter
@@ -289,13 +289,8 @@ class MethodSimulator(LanguageModelSimulator):
             )
             return reply
 
-        return structs.replace(
-            self._run_method(query, send),
-            usage=sum((reply.usage for reply in paid), Usage()),
-            reused=bool(paid) and all(reply.reused for reply in paid),
-            bought=min((reply.bought for reply in paid if reply.bought), default=""),
-            replies=tuple(exchanges),
-        )
+        reply = self._run_method(query, send).paid_as(paid)
+        return structs.replace(reply, replies=tuple(exchanges))
 
     def _dry_run(self, query: Query) -> list[Prompt]:
         """The prompts of a query, if the model were to predict no change each time."""
