@@ -1,10 +1,11 @@
 """Our overhead beside other harnesses', against one local stub. Run it from the checkout:
 
-    python -m venv /tmp/peers && /tmp/peers/bin/pip install "lm-eval[api]" inspect-ai openai
+    python -m venv /tmp/peers && /tmp/peers/bin/pip install "lm-eval[api]" inspect-ai openai anthropic
     python -m benchmarks.harness --data official --peers /tmp/peers/bin/python
 
 We read the rows, build the prompts, give both verdicts and store everything. The peers get the
 same prompts ready made. Each figure is for a whole process, start-up included.
+Without --peers, only the providers' bare SDKs are measured beside ours, in this environment.
 """
 
 import argparse
@@ -27,8 +28,8 @@ from tests.models.answers import mostly_right, prompts_and_answers
 from tests.models.stub import Stub
 
 CONCURRENCY = 64
-OURS = "nextstate"
-TARGETS = {"bare SDK": 1.8, "bare SDK, threads": 1.8, "lm-evaluation-harness": 0.5, "Inspect": 0.2}
+ANTHROPIC = "bare Anthropic SDK"
+TARGETS = {"bare SDK": 1.8, ANTHROPIC: 1.8, "lm-evaluation-harness": 0.5, "Inspect": 0.2}
 
 
 @dataclass
@@ -76,8 +77,8 @@ with open(sys.argv[1], "w") as file:
 """
 
 
-def ours(data, *flags):
-    start = [Path(sys.executable).with_name("nextstate"), "run", "openai:stub", "--price", "1,4"]
+def ours(data, *flags, model="openai:stub"):
+    start = [Path(sys.executable).with_name("nextstate"), "run", model, "--price", "1,4"]
     rest = ["--data", data, "--concurrency", str(CONCURRENCY), *flags]
     return lambda url, folder: [*start, "--base-url", url, *rest]
 
@@ -87,9 +88,10 @@ def peer(python, name, prompts):
     return lambda url, folder: [python, script, name, url, prompts, folder, str(CONCURRENCY)]
 
 
-def compare_cpu(data, answer, prompts, python, repeats, without):
-    names = [name for name in CLIENTS if name not in without]
-    commands = {OURS: ours(data)} | {name: peer(python, name, prompts) for name in names}
+def compare_cpu(data, answer, prompts, python, repeats, names):
+    models = {name: "anthropic:stub" if name == ANTHROPIC else "openai:stub" for name in names}
+    commands = {model: ours(data, model=model) for model in models.values()}
+    commands |= {name: peer(python, name, prompts) for name in names}
     runs = {name: [] for name in commands}
     for _ in range(repeats):  # In turn, so that a busy spell of the machine meets them all.
         for name, command in commands.items():
@@ -101,7 +103,7 @@ def compare_cpu(data, answer, prompts, python, repeats, without):
     print("| Client | Requests | CPU ms a request | Peak MB | Ours / theirs | Target |")
     print("|---|---|---|---|---|---|")
     for name, found in runs.items():
-        peak, ratio = max(run.peak_mb for run in found), cpu[OURS] / cpu[name]
+        peak, ratio = max(run.peak_mb for run in found), cpu[models.get(name, name)] / cpu[name]
         against = f"{ratio:.2f} | {TARGETS.get(name, '')}"
         print(f"| {name} | {found[0].requests:,} | {cpu[name]:.2f} | {peak:.0f} | {against} |")
 
@@ -145,8 +147,6 @@ def main():
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--without", action="append", default=[], choices=CLIENTS)
     given = parser.parse_args()
-    if "cpu" in given.parts and not given.peers:
-        parser.error("the part 'cpu' needs --peers")
     dataset = load_dataset(given.data)
     data = dataset.folder.resolve() if dataset.folder else Path(given.data).resolve()
     pairs = dict(prompts_and_answers(data))
@@ -156,8 +156,10 @@ def main():
         lines = (json.dumps({"input": text, "target": right}) for text, right in pairs.items())
         prompts.write_text("\n".join(lines) + "\n")
         if "cpu" in given.parts:
-            python = given.peers.absolute()
-            compare_cpu(data, answer, prompts, python, given.repeats, given.without)
+            python = given.peers.absolute() if given.peers else sys.executable
+            names = CLIENTS if given.peers else ["bare SDK", ANTHROPIC]
+            names = [name for name in names if name not in given.without]
+            compare_cpu(data, answer, prompts, python, given.repeats, names)
         if "memory" in given.parts:
             compare_memory(dataset, answer, Path(folder))
         if "throughput" in given.parts:

@@ -20,21 +20,41 @@ def read(path):
         yield from map(json.loads, lines)
 
 
-def bare_sdk(url, prompts, folder, concurrency):
-    from openai import AsyncOpenAI
-
-    client, rows = AsyncOpenAI(base_url=url), read(prompts)
+def ask_together(ask, prompts, concurrency):
+    rows = read(prompts)
 
     async def work():
         for row in rows:
-            messages = [{"role": "user", "content": row["input"]}]
-            reply = await client.chat.completions.create(model=MODEL, messages=messages)
-            assert reply.choices[0].message.content
+            assert await ask([{"role": "user", "content": row["input"]}])
 
     async def everything():
         await asyncio.gather(*(work() for _ in range(concurrency)))
 
     asyncio.run(everything())
+
+
+def bare_sdk(url, prompts, folder, concurrency):
+    from openai import AsyncOpenAI
+
+    client = AsyncOpenAI(base_url=url)
+
+    async def ask(messages):
+        reply = await client.chat.completions.create(model=MODEL, messages=messages)
+        return reply.choices[0].message.content
+
+    ask_together(ask, prompts, concurrency)
+
+
+def bare_anthropic_sdk(url, prompts, folder, concurrency):
+    from anthropic import AsyncAnthropic
+
+    client = AsyncAnthropic(base_url=url.removesuffix("/v1"), api_key="none")
+
+    async def ask(messages):
+        reply = await client.messages.create(model=MODEL, messages=messages, max_tokens=4096)
+        return reply.content[0].text
+
+    ask_together(ask, prompts, concurrency)
 
 
 def bare_sdk_threads(url, prompts, folder, concurrency):
@@ -138,6 +158,7 @@ def stay_on_this_machine(folder):
 
 CLIENTS = {
     "bare SDK": bare_sdk,
+    "bare Anthropic SDK": bare_anthropic_sdk,
     "bare SDK, threads": bare_sdk_threads,
     "lm-evaluation-harness": lm_eval,
     "lm-evaluation-harness, storing nothing": lm_eval_stripped,
