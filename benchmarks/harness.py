@@ -1,6 +1,7 @@
 """Our overhead beside other harnesses', against one local stub. Run it from the checkout:
 
-    python -m venv /tmp/peers && /tmp/peers/bin/pip install "lm-eval[api]" inspect-ai openai anthropic
+    python -m venv /tmp/peers
+    /tmp/peers/bin/pip install "lm-eval[api]" inspect-ai openai anthropic
     python -m benchmarks.harness --data official --peers /tmp/peers/bin/python
 
 We read the rows, build the prompts, give both verdicts and store everything. The peers get the
