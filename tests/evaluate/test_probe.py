@@ -121,6 +121,7 @@ def test_one_cap_holds_for_all_twins_and_a_report_counts_the_cost_once(cli):
     for suffix, words in {"html": "Probe of openai:any", "csv": "altered,original_laws"}.items():
         nextstate.report("p", out=f"r.{suffix}")
         assert words in Path(f"r.{suffix}").read_text("utf-8")
+    assert "static,altered,right" in Path("r.csv").read_text("utf-8")
     assert "other settings" in cli("probe", *model, "--out", "p", "--seed", 1).err
 
 

@@ -1,5 +1,6 @@
 """Random worlds are ranked by a proper score."""
 
+import csv
 import json
 import math
 import random
@@ -86,6 +87,9 @@ def test_the_report_shows_predicted_beside_observed(coin, tmp_path, cli):
     for suffix in "html", "md", "csv":
         assert cli("report", "true", "copy", "--out", f"report.{suffix}").status == 0
     assert "Outcomes of" in (tmp_path / "report.html").read_text()
+    lines = csv.DictReader((tmp_path / "report.csv").read_text("utf-8-sig").splitlines())
+    own = [line for line in lines if line["table"] == "outcomes" and line["simulator"] != "copy"]
+    assert [float(line["over_rows"]) for line in own] == pytest.approx([0.7, 0.7, 0.3, 0.3])
 
 
 def test_the_true_die_ranks_first_and_equal_outcomes_add_up(tmp_path):

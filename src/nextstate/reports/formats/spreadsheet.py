@@ -57,6 +57,7 @@ def _lines(report: Report) -> Iterator[_Line]:
         if result.proper_score:
             line = {"table": "proper_score", "n": result.rows - result.failed}
             yield about | line | _share("over_rows", result.proper_score)
+        yield from (about | line for line in _outcomes(result))
         if result.reply:
             yield from (about | line for line in _replies(result.reply))
         if result.breakdown:
@@ -77,6 +78,7 @@ def _lines(report: Report) -> Iterator[_Line]:
             about = {"table": "probe", "simulator": probe.simulator, "data": probe.data}
             about |= {"item": twin.twin, "rows": "dynamic"}
             yield _rate(twin.dynamic, **about, measure="right")
+            yield _rate(twin.static, **about, measure="right") | {"rows": "static"}
             if twin.drop:
                 yield about | {"measure": "drop"} | _share("over_rows", twin.drop)
             if twin.original_laws:
@@ -139,6 +141,13 @@ def _totals(result: ConditionResult) -> Iterator[_Line]:
         ):
             about = {"table": "ceiling", "rows": rows, "measure": measure}
             yield about | {"n": n, "count": count, "over_rows": count / n if n else None}
+
+
+def _outcomes(result: ConditionResult) -> Iterator[_Line]:
+    for each in result.outcomes or ():
+        about = {"table": "outcomes", "rows": each.action, "item": each.outcome, "n": each.n}
+        for measure in "predicted", "observed":
+            yield about | {"measure": measure, "over_rows": getattr(each, measure)}
 
 
 def _replies(found: ReplyResult) -> Iterator[_Line]:
