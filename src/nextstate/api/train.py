@@ -280,7 +280,9 @@ def generate_rules(
 @public
 def show_rules(file: _ModelFile, *, games: options.Games = None) -> dict[str, Rules]:
     """Describe each tool or action of a learned model, with how often its rules were right."""
-    return _learned_rules(file, games, evidence=True)
+    from nextstate.learner.wording.sentences import describe
+
+    return {name: describe(game, evidence=True) for name, game in _learned(file, games).items()}
 
 
 @public
@@ -299,10 +301,12 @@ def export_rules(
 ) -> dict[str, Rules]:
     """Write learned rules as a Python program, as a PDDL domain, or as a folder for `--rules`."""
     from nextstate.data.rules import FILES, write_rules
+    from nextstate.learner.wording.sentences import describe
 
-    rules = _learned_rules(file, games, evidence=False)
+    learned = _learned(file, games)
+    rules = {name: describe(game, evidence=False) for name, game in learned.items()}
     if Path(out).suffix in (".pddl", ".py"):
-        _write_code(Path(file), Path(out), list(rules))
+        _write_code(learned, Path(out))
         return rules
     if any(Path(out, name).exists() for name in FILES.values()):
         raise NextstateError(f"{out} already holds rules. Remove them, or name another folder.")
@@ -310,21 +314,20 @@ def export_rules(
     return rules
 
 
-def _write_code(file: Path, out: Path, names: list[str]) -> None:
+def _write_code(learned: dict[str, "GameModel"], out: Path) -> None:
     """A domain is named after its file, unless that is just `domain`."""
-    from nextstate.learner.loading import load_model
     from nextstate.learner.synthesis.source import program_source
     from nextstate.learner.wording.pddl import as_pddl
     from nextstate.util.files import write_bytes
 
-    if len(names) != 1:
+    if len(learned) != 1:
         raise NextstateError(f"A {out.suffix} file is of one world: choose it with --games.")
     if out.exists():
         raise NextstateError(f"{out} exists. Remove it, or name another file.")
-    game = load_model(file).games[names[0]]
+    [(name, game)] = learned.items()
     if out.suffix == ".pddl":
         text, left_out = as_pddl(
-            game, names[0].removeprefix("pddl-") if out.stem == "domain" else out.stem
+            game, name.removeprefix("pddl-") if out.stem == "domain" else out.stem
         )
         for sentence in left_out:
             tell(f"Warning: {sentence}")
@@ -338,14 +341,13 @@ def _write_code(file: Path, out: Path, names: list[str]) -> None:
     write_bytes(out, text.encode())
 
 
-def _learned_rules(file: PathLike, games: Names | None, evidence: bool) -> dict[str, Rules]:
+def _learned(file: PathLike, games: Names | None) -> dict[str, "GameModel"]:
     from nextstate.envs.registry import plain_names
     from nextstate.learner.loading import load_model
-    from nextstate.learner.wording.sentences import describe
 
     learned = load_model(Path(file)).games
     names = plain_names(listed("games", games) or learned)
     for name in names:
         if name not in learned:
             raise NextstateError(f"{file}: {unknown('game', name, learned)}")
-    return {name: describe(learned[name], evidence) for name in names}
+    return {name: learned[name] for name in names}

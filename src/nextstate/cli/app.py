@@ -1,6 +1,5 @@
 """The entry point: finds the command, and turns errors into a message and an exit status."""
 
-import gc
 import io
 import os
 import signal
@@ -89,9 +88,7 @@ def _interruptible() -> Iterator[None]:
 
 def main(arguments: list[str] | None = None) -> None:
     """Run the command line. Always ends by raising `SystemExit`."""
-    if arguments is None:
-        arguments = sys.argv[1:]
-        gc.freeze()  # What is loaded stays. Collecting it at the exit slows every short run.
+    arguments = sys.argv[1:] if arguments is None else arguments
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="replace")
