@@ -7,7 +7,7 @@ import torch
 import transformers
 
 from nextstate.models.base import Prompt
-from nextstate.models.local.generation import Generation
+from nextstate.models.local.generation import generations
 from nextstate.models.local.loading import load
 from nextstate.models.local.runner import decode_plainly
 from nextstate.models.local.settings import Settings
@@ -43,7 +43,7 @@ SIGHT = {
 
 def assert_answers_as_without_a_cache(folder):
     model = load(locate(str(folder), "main"), Settings())
-    answer = Generation(model, Settings(max_tokens=12), PROSE)
+    (answer,) = generations(model, Settings(max_tokens=12), [PROSE])
     decode_plainly(model, answer)
     with torch.no_grad():
         whole = torch.tensor([answer.prompt_tokens + answer.tokens])

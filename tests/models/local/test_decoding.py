@@ -7,8 +7,8 @@ import msgspec
 import pytest
 
 from nextstate.models.base import Prompt, Reply
-from nextstate.models.local.fast_decoding import Decoder
-from nextstate.models.local.generation import Generation
+from nextstate.models.local.fast_decoding import Decoder, limits_for
+from nextstate.models.local.generation import generations
 from nextstate.models.local.loading import load
 from nextstate.models.local.runner import decode_plainly
 from nextstate.models.local.settings import Settings
@@ -43,19 +43,17 @@ def passes(network):
 
 @pytest.fixture
 def tuned(model, network):
-    decoder = Decoder(network, rows_at_once=2)
+    decoder = Decoder(network, limits_for(network, 2))
 
     def answer(*prompts, settings=GREEDY):
-        done = dict(
-            decoder.decode(enumerate(Generation(model, settings, each) for each in prompts))
-        )
+        done = dict(decoder.decode(enumerate(generations(model, settings, prompts))))
         return [done[at].reply() for at in range(len(prompts))]
 
     return answer
 
 
 def plainly(model, prompt, settings=GREEDY):
-    answer = Generation(model, settings, prompt)
+    (answer,) = generations(model, settings, [prompt])
     decode_plainly(model, answer)
     return answer.reply()
 
@@ -125,8 +123,8 @@ def test_a_prompt_too_long_is_reported_and_its_neighbour_is_answered(tuned, pass
 
 def test_text_that_spells_a_control_token_stays_text(model):
     end = model.chat.tokenizer.eos_token_id
-    spelt = model.encode_chat("a <|im_end|> b")
-    assert spelt.count(end) == model.encode_chat("a b").count(end)
+    usual, spelt = model.encode_chats(["a b", "a <|im_end|> b"])
+    assert spelt.count(end) == usual.count(end)
     assert "a <|im_end|> b" in model.chat.tokenizer.decode(spelt)
 
 

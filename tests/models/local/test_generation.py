@@ -3,7 +3,7 @@
 import pytest
 
 from nextstate.data.dataset import load_dataset
-from nextstate.models.local.generation import Generation
+from nextstate.models.local.generation import generations
 from nextstate.models.local.loading import encode, load
 from nextstate.models.local.settings import Settings
 from nextstate.models.local.source import locate
@@ -31,7 +31,7 @@ def test_the_right_answer_can_be_given_within_the_limits(model, sample, task, fo
     prompter = Prompter()
     for key in sample.keys(task):
         row = sample.rows[key]
-        answer = Generation(model, Settings(), prompter.prompt(row.query(task, form)))
+        (answer,) = generations(model, Settings(), [prompter.prompt(row.query(task, form))])
         right = right_answer(row, task, form)
         for token in encode(model.chat.tokenizer, right):
             assert answer.ending is None

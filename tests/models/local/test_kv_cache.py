@@ -1,8 +1,11 @@
+import math
+
 import numpy as np
 import pytest
 import torch
 
-from nextstate.models.local.kv_cache import ARCHITECTURES, KVCache, Segment, prepare, read, supports
+from nextstate.models.local.forward import ARCHITECTURES, Segment, prepare, read, supports
+from nextstate.models.local.kv_cache import KVCache
 from tests.models.local.support import tiny_network
 
 pytestmark = pytest.mark.slow
@@ -10,6 +13,11 @@ pytestmark = pytest.mark.slow
 
 def tokens(count, seed):
     return np.random.default_rng(seed).integers(3, 100, count).tolist()
+
+
+def appended(sequence, new, wanted):
+    sequence.extend(new)
+    return Segment(sequence, len(new), wanted)
 
 
 def ordinary_logits(network, sequence):
@@ -26,32 +34,58 @@ def test_sequences_that_share_a_pass_and_a_prefix_get_their_ordinary_logits(arch
     assert supports(network.config)
     prepare(network)
 
-    one, other = KVCache(), KVCache()
+    cache = KVCache(math.inf)
+    one = cache.sequence()
     rejected_draft = tokens(5, seed=3)
-    read(
-        network,
-        [Segment(one, first[:20] + rejected_draft, []), Segment(other, first[:4] + [0] * 20, [])],
-    )
+    read(network, cache, [appended(one, first[:20] + rejected_draft, [])], 0)
     one.keep(20)
-    other.copy_from(one, one.shared(second))
-    found = read(
-        network, [Segment(one, first[20:], [0, 9]), Segment(other, second[12:], list(range(9)))]
-    )
+    other = one.branch(one.shared(second))
+    segments = [appended(one, first[20:], [0, 9]), appended(other, second[12:], list(range(9)))]
+    found = read(network, cache, segments, 0)
 
     assert (one.tokens, other.tokens) == (first, second)
-    for got, wanted in zip(found, expected, strict=True):
-        np.testing.assert_allclose(got, wanted, atol=1e-4)
+    np.testing.assert_allclose(found, np.concatenate(expected), atol=1e-4)
 
 
-def test_a_memory_that_outgrows_its_buffer_keeps_what_it_held():
+@pytest.mark.parametrize("most_keys", [0, 700, 10**6])
+def test_tiles_of_any_width_share_a_call_and_a_prefix_read_in_the_same_pass(most_keys):
     network = tiny_network("llama")
-    sequence = tokens(1200, seed=1)
-    expected = ordinary_logits(network, sequence)[-1]
+    prefixes = tokens(301, seed=1), tokens(40, seed=2)
+    rows = [prefix + tokens(3 + n, seed=n) for prefix in prefixes for n in range(3, 23)]
+    expected = [ordinary_logits(network, row)[-1] for row in rows]
     prepare(network)
-    memory = KVCache()
-    read(network, [Segment(memory, sequence[:10], [])])
-    (found,) = read(network, [Segment(memory, sequence[10:], [1189])])
-    np.testing.assert_allclose(found[0], expected, atol=1e-4)
+    cache = KVCache(math.inf)
+    sequence, segments = cache.sequence(), []
+    for row in rows:
+        sequence = sequence.branch(sequence.shared(row))
+        unread = row[len(sequence.tokens) :]
+        segments.append(appended(sequence, unread, [len(unread) - 1]))
+    np.testing.assert_allclose(read(network, cache, segments, most_keys), expected, atol=1e-4)
+
+
+def test_a_cache_that_outgrows_its_buffer_keeps_what_it_held():
+    network = tiny_network("llama")
+    whole = tokens(2000, seed=1)
+    expected = ordinary_logits(network, whole)[-1]
+    prepare(network)
+    cache = KVCache(math.inf)
+    sequence = cache.sequence()
+    read(network, cache, [appended(sequence, whole[:10], [])], 0)
+    (found,) = read(network, cache, [appended(sequence, whole[10:], [1989])], 0)
+    np.testing.assert_allclose(found, expected, atol=1e-4)
+
+
+def test_the_slots_of_dropped_tokens_are_used_again_and_shared_ones_are_not():
+    cache = KVCache(math.inf)
+    first = cache.sequence()
+    first.extend(tokens(100, seed=1))
+    kept = first.branch(60)
+    del first
+    for _ in range(100):
+        other = kept.branch(10)
+        other.extend(tokens(200, seed=2))
+        assert len({*kept.slots, *other.slots}) == 260
+        assert other.slots.max() < 2500
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ from itertools import islice
 from typing import TYPE_CHECKING
 
 from nextstate.models.base import Prompt, Reply
-from nextstate.models.local.settings import Settings, read_settings
+from nextstate.models.local.settings import CPU_ROWS, GPU_ROWS, Settings, read_settings
 from nextstate.models.options import ModelOptions
 from nextstate.util.cluster import Cluster
 from nextstate.util.errors import Unanswered, require_extra
@@ -71,7 +71,7 @@ class LocalBackend:
         """Answer prompts in the order that lets each reuse the most of the one before."""
         for_reuse = (
             job
-            for window in _chunks(prompts, _LOOKAHEAD)
+            for window in chunks(prompts, _LOOKAHEAD)
             for job in sorted(window, key=lambda job: job[1].parts)
         )
         if self._address is not None:
@@ -133,9 +133,10 @@ class LocalBackend:
             cpus=settings.threads or _CPUS_OF_A_WORKER,
             gpu=settings.device.startswith(("cuda", "xpu")) if settings.device else None,
         )
+        rows = GPU_ROWS if (settings.device or "").startswith("cuda") else CPU_ROWS
         batches = (
             ([key for key, _ in batch], [prompt for _, prompt in batch])
-            for batch in _chunks(prompts, settings.rows_at_once)
+            for batch in chunks(prompts, settings.rows_at_once or rows)
         )
         for keys, replies in self._cluster.map_unordered(batches):
             for at, key in enumerate(keys):
@@ -160,7 +161,7 @@ class _LazyRunner:
         return [replies[at] for at in range(len(prompts))]
 
 
-def _chunks(items: Iterable[T], size: int) -> Iterator[list[T]]:
+def chunks(items: Iterable[T], size: int) -> Iterator[list[T]]:
     stream = iter(items)
     while chunk := list(islice(stream, size)):
         yield chunk

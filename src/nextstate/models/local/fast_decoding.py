@@ -1,198 +1,197 @@
 """Fast decoding: prefixes are read once, drafts are checked in bulk, and rows share each pass."""
 
-from collections import Counter
+import math
+from collections import deque
 from collections.abc import Iterable, Iterator
 from typing import Any, Generic, NamedTuple
 
-import numpy as np
-from numpy.typing import NDArray
+import torch
 
-from nextstate.models.local.generation import Generation, Mask
-from nextstate.models.local.kv_cache import KVCache, Segment, prepare, read
+from nextstate.models.local.drafting import Draft, Drafter, HitRate
+from nextstate.models.local.forward import Segment, prepare, read
+from nextstate.models.local.generation import Choice, Generation, Mask, choose
+from nextstate.models.local.kv_cache import KVCache, Sequence, bytes_per_token
+from nextstate.models.local.settings import CPU_ROWS, GPU_ROWS
 from nextstate.util.generic import K
 from nextstate.util.parallel import check_stop
+from nextstate.util.terminal import tell
 
-_PREFILL_TOKENS = 256
-"""A prompt is read in chunks: Ctrl-C is seen between them, and other rows share their passes."""
-MAX_DRAFT = 64
-_AFTER_MISMATCH = 0.4
-_SIMILARITY_CAP = 200.0
-
-Kind = tuple[int, int]
-"""How like the present the best passage is, and how far it leads those that go on otherwise."""
+_MOST_DRAFTED = 64
+_PROMPTS_KEPT = 4
+"""Prompts come sorted, so the one that is most like the next is among the last few."""
+_SHARE_OF_MEMORY = 0.6
+"""Of what is free on a GPU, for the KV cache. A pass needs the rest."""
 
 
-class Draft(NamedTuple):
-    """A drafted token and those allowed in its place. `kind` is None if it is the only one."""
+class Limits(NamedTuple):
+    """How much is done at a time.
 
-    token: int
-    allowed: Mask
-    kind: Kind | None
-
-
-class HitRate:
-    """How often each kind of guess has been right. Drafts grow or shrink with it."""
-
-    def __init__(self) -> None:
-        self._tried: Counter[Kind] = Counter()
-        self._right: Counter[Kind] = Counter()
-
-    def chance(self, kind: Kind) -> float:
-        """The estimated probability that the model agrees with such a guess."""
-        prior = 1 - 0.6 / (1 + kind[1])
-        return (self._right[kind] + 4 * prior) / (self._tried[kind] + 4)
-
-    def note(self, kind: Kind, right: bool) -> None:
-        self._tried[kind] += 1
-        self._right[kind] += right
-
-
-class Drafter:
-    """Guesses an answer's next tokens, so that one pass of the network can check many.
-
-    Answers mostly copy the state in the prompt, so the guess is whatever followed the most similar
-    earlier passage. A wrong guess costs time, and never changes the answer.
+    A pass takes about `pass_tokens` tokens of prompts, and as many of drafts. No row starts if the
+    cache would then be expected to outgrow `cache_tokens`. See `read` for `most_keys`.
     """
 
-    def __init__(self, answer: Generation, hit_rate: HitRate) -> None:
-        self._answer = answer
-        self.hit_rate = hit_rate
-        self._text = np.array(answer.prompt_tokens)
-        # For each place in the text, how much what precedes it resembles the end of the text.
-        self._similarity = np.zeros(len(self._text), np.float32)
+    rows: int
+    pass_tokens: int
+    most_keys: int
+    cache_tokens: float
 
-    def draft(self, least_chance: float) -> tuple[list[Draft], Mask | None]:
-        """Guesses, for as long as the chance that all are right is at least `least_chance`.
+    def halved(self) -> "Limits":
+        return Limits(
+            rows=max(1, self.rows // 2),
+            pass_tokens=max(_MOST_DRAFTED, self.pass_tokens // 2),
+            most_keys=self.most_keys // 2,
+            cache_tokens=self.cache_tokens / 2,
+        )
 
-        Also returns what is allowed after the last of them, or None if the answer would end there.
-        """
-        answer = self._answer
-        self._catch_up()
-        similarity, chance = self._similarity, 1.0
-        room = min(MAX_DRAFT, answer.max_tokens - len(answer.tokens) - 1)
-        guesses: list[Draft] = []
-        allowed: Mask | None = answer.allowed()
-        while allowed is not None and len(guesses) < room:
-            guess = self._guess(similarity, allowed)
-            if guess is None or guess.token in answer.vocabulary.eos_tokens:
-                break
-            chance *= 1 if guess.kind is None else self.hit_rate.chance(guess.kind)
-            if chance < least_chance:
-                break
-            guesses.append(guess)
-            similarity = self._advanced(similarity, guess.token)[:-1]
-            allowed = answer.allowed() if answer.suppose(guess.token) else None
-        answer.retract(len(guesses))
-        return guesses, allowed
 
-    def _guess(self, similarity: NDArray[np.float32], allowed: Mask) -> Draft | None:
-        if np.count_nonzero(allowed) == 1:
-            return Draft(int(allowed.argmax()), allowed, None)
-        scores = np.where(allowed[self._text], similarity, 0)
-        # Of equals, the last: the row's state ends the prompt.
-        best = len(scores) - 1 - int(scores[::-1].argmax())
-        if not scores[best]:
-            return None
-        token = int(self._text[best])
-        lead = scores[best] - np.where(self._text != token, scores, 0).max()
-        return Draft(token, allowed, (int(scores[best]).bit_length(), int(lead).bit_length()))
-
-    def _catch_up(self) -> None:
-        seen = len(self._text) - len(self._answer.prompt_tokens)
-        for token in self._answer.tokens[seen:]:
-            self._similarity = self._advanced(self._similarity, token)
-            self._text = np.append(self._text, token)
-
-    def _advanced(self, similarity: NDArray[np.float32], token: int) -> NDArray[np.float32]:
-        # A mismatch only weakens a passage, so copying resumes in place after one changed value.
-        moved = np.zeros(len(similarity) + 1, np.float32)
-        moved[1:] = np.where(self._text == token, similarity + 1, similarity * _AFTER_MISMATCH)
-        return np.minimum(moved, _SIMILARITY_CAP)
+def limits_for(network: Any, rows: int | None) -> Limits:
+    """What suits the network's device. `rows` is the user's choice."""
+    device = network.device
+    if device.type != "cuda":
+        # Short passes, as Ctrl-C is seen between them.
+        return Limits(rows or CPU_ROWS, pass_tokens=256, most_keys=0, cache_tokens=math.inf)
+    torch.cuda.empty_cache()
+    free, _ = torch.cuda.mem_get_info(device)
+    tokens = int(_SHARE_OF_MEMORY * free / bytes_per_token(network))
+    return Limits(rows or GPU_ROWS, pass_tokens=8192, most_keys=tokens, cache_tokens=tokens)
 
 
 class Decoder:
     """Gives the tokens that `decode_plainly` would. It takes over the network."""
 
-    def __init__(self, network: Any, rows_at_once: int) -> None:
+    def __init__(self, network: Any, limits: Limits) -> None:
         prepare(network)
         self._network = network
-        self._caches = [KVCache() for _ in range(rows_at_once)]
+        self._limits = limits
         self._hit_rate = HitRate()
-        # A CPU pays for every drafted token; on a GPU they are nearly free.
-        self._least_chance = 0.35 if network.device.type == "cpu" else 0.1
+        self._forget()
 
     def decode(self, answers: Iterable[tuple[K, Generation]]) -> Iterator[tuple[K, Generation]]:
-        """Finish answers, and yield each as it ends. The next starts when there is room."""
-        waiting = iter(answers)
-        active: list[_Decoding[K]] = []
+        """Finish answers, and yield each as it ends. The next starts when there is room.
+
+        If memory runs out, the answers under way keep their tokens and go on in smaller passes.
+        """
+        coming = iter(answers)
+        waiting: deque[tuple[K, Generation]] = deque()
+        active: list[_Row[K]] = []
         while True:
-            # One prompt is read at a time, as the next may begin the same way.
-            while len(active) < len(self._caches) and all(row.answer.tokens for row in active):
-                if not (job := next(waiting, None)):
-                    break
-                key, answer = job
-                if answer.ending:
-                    yield job
-                else:
-                    cache = self._cache_for(answer, [row.cache for row in active])
-                    active.append(_Decoding(key, answer, cache, self._hit_rate))
+            check_stop()
+            try:
+                self._step(active, waiting, coming)
+            except BaseException as error:
+                self._forget()  # The pass left slots unwritten.
+                at_least = len(active) <= 1 and self._limits.pass_tokens <= _MOST_DRAFTED
+                if at_least or not isinstance(error, torch.OutOfMemoryError):
+                    raise
+                self._limits = self._limits._replace(rows=len(active)).halved()
+                tell(f"The device ran out of memory. Rows at a time are now {self._limits.rows}.")
+                waiting.extendleft((row.key, row.answer) for row in reversed(active))
+                active = []
+                continue
             if not active:
                 return
-            check_stop()
-            segments = [row.propose(self._least_chance) for row in active]
-            for row, logits in zip(active, read(self._network, segments), strict=True):
-                row.settle(logits)
             yield from ((row.key, row.answer) for row in active if row.answer.ending)
             active = [row for row in active if not row.answer.ending]
 
-    def _cache_for(self, answer: Generation, busy: list[KVCache]) -> KVCache:
-        """A free KV cache, holding as much of the prompt as any cache does."""
+    def _forget(self) -> None:
+        self._cache = KVCache(self._limits.cache_tokens)
+        self._recent = deque([self._cache.sequence()], _PROMPTS_KEPT)
+
+    def _step(
+        self,
+        active: "list[_Row[K]]",
+        waiting: deque[tuple[K, Generation]],
+        coming: Iterator[tuple[K, Generation]],
+    ) -> None:
+        """One pass for the active rows, and for those that there is room to add to them."""
+        limits = self._limits
+        drafted = min(_MOST_DRAFTED, limits.pass_tokens // max(1, len(active)))
+        room = limits.pass_tokens
+        for row in active:
+            room -= row.propose(room, drafted)
+        expected = sum(row.expected_tokens for row in active)
+        while (
+            room > 0
+            and len(active) < limits.rows
+            and (not active or expected < limits.cache_tokens)
+        ):
+            job = waiting.popleft() if waiting else next(coming, None)
+            if job is None:
+                break
+            row = _Row(*job, self._start(job[1]), self._hit_rate)
+            active.append(row)
+            room -= row.propose(room, drafted)
+            expected += row.expected_tokens
+        if rows := [row for row in active if row.segment.unread]:
+            logits = read(self._network, self._cache, [r.segment for r in rows], limits.most_keys)
+            tokens = iter(choose(logits, [choice for row in rows for choice in row.choices]))
+            for row in rows:
+                row.settle([next(tokens) for _ in row.choices])
+
+    def _start(self, answer: Generation) -> Sequence:
+        """A sequence with as much of the prompt as an earlier one has, or gets in this pass."""
         # The last token is always read again, for its logits.
         tokens = answer.prompt_tokens[:-1]
-        shared = {cache: cache.shared(tokens) for cache in self._caches}
+        shared = {sequence: sequence.shared(tokens) for sequence in self._recent}
         source = max(shared, key=shared.__getitem__)
-        cache = max((free for free in shared if free not in busy), key=shared.__getitem__)
-        cache.copy_from(source, shared[source])
         answer.cached_tokens = shared[source]
-        return cache
+        self._recent.append(source.branch(shared[source]))
+        return self._recent[-1]
 
 
-class _Decoding(Generic[K]):
+class _Row(Generic[K]):
     """An answer under way. Each step is `propose`, a pass of the network, then `settle`."""
 
-    def __init__(self, key: K, answer: Generation, cache: KVCache, hit_rate: HitRate) -> None:
+    def __init__(self, key: K, answer: Generation, sequence: Sequence, hit_rate: HitRate) -> None:
         self.key = key
         self.answer = answer
-        self.cache = cache
+        self.segment = Segment(sequence, 0, [])
+        self.choices: list[Choice] = []
+        unshared = len(answer.prompt_tokens) - len(sequence.tokens)
+        self.expected_tokens = unshared + answer.expected_tokens
+        self._sequence = sequence
         self._drafter = Drafter(answer, hit_rate)
         self._guesses: list[Draft] = []
-        self._then: Mask | None = None
 
-    def propose(self, least_chance: float) -> Segment:
-        unread = (self.answer.prompt_tokens + self.answer.tokens)[len(self.cache.tokens) :]
-        if len(unread) > _PREFILL_TOKENS:
-            return Segment(self.cache, unread[:_PREFILL_TOKENS], [])
-        self._guesses, self._then = self._drafter.draft(least_chance)
-        # Logits are costly, and are needed only where the schema leaves a choice.
-        choices = [at for at, guess in enumerate(self._guesses) if guess.kind is not None]
-        if self._then is not None:
-            choices.append(len(self._guesses))
-        drafted = [guess.token for guess in self._guesses]
-        return Segment(self.cache, unread + drafted, [len(unread) - 1 + at for at in choices])
+    def propose(self, room: int, drafted: int) -> int:
+        """Set `segment` and `choices`. Returns how much of the room for unread tokens it took."""
+        answer, sequence = self.answer, self._sequence
+        if answer.ending:  # Its prompt is too long.
+            return 0
+        done = len(sequence.tokens)
+        unread = answer.prompt_tokens[done:]
+        unread += answer.tokens[max(0, done - len(answer.prompt_tokens)) :]
+        self._guesses = []
+        masks: dict[int, Mask] = {}
+        if len(unread) > room + 1:  # The one token that every pass adds is not counted.
+            unread = unread[:room]
+            taken = room
+        else:
+            taken = len(unread) - 1
+            self._guesses, then = self._drafter.draft(drafted)
+            # Logits are costly, and are needed only where the schema leaves a choice.
+            masks = {at: g.allowed for at, g in enumerate(self._guesses) if g.kind is not None}
+            if then is not None:
+                masks[len(self._guesses)] = then
+        sequence.extend(unread + [guess.token for guess in self._guesses])
+        wanted = [len(unread) - 1 + at for at in masks]
+        self.segment = Segment(sequence, len(unread) + len(self._guesses), wanted)
+        self.choices = [Choice(answer, at, mask) for at, mask in masks.items()]
+        return taken
 
-    def settle(self, logits: NDArray[np.float32]) -> None:
-        answer, choices = self.answer, iter(logits)
-        if len(self.cache.tokens) < len(answer.prompt_tokens):
-            return
+    def settle(self, tokens: list[int]) -> None:
+        """Take the tokens of `choices`, up to the first that differs from the draft."""
+        answer, chosen = self.answer, iter(tokens)
         for guess in self._guesses:
             token = guess.token
             if guess.kind is not None:
-                token = answer.choose(next(choices), guess.allowed)
+                token = next(chosen)
                 self._drafter.hit_rate.note(guess.kind, token == guess.token)
             answer.add(token)
             if answer.ending or token != guess.token:
                 break
         else:
-            assert self._then is not None
-            answer.add(answer.choose(next(choices), self._then))
-        self.cache.keep(len(answer.prompt_tokens) + len(answer.tokens) - 1)
+            for token in chosen:  # There is none while the prompt is being read.
+                answer.add(token)
+        if self._guesses:
+            self._sequence.keep(len(answer.prompt_tokens) + len(answer.tokens) - 1)

@@ -3,11 +3,13 @@
 import json
 import secrets
 import zlib
+from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache
 from itertools import groupby
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+import torch
 from llguidance import LLMatcher, LLTokenizer
 from numpy.typing import NDArray
 
@@ -18,10 +20,11 @@ from nextstate.models.local.settings import Settings
 from nextstate.util.errors import NextstateError
 
 Mask = NDArray[np.bool_]
-"""For each token of the vocabulary, whether it may come next."""
+"""For each token of the vocabulary, whether it may come next. Equal ones are mostly one object."""
 
 THOUGHT_TOKENS = 16_000
 """The longest thought, unless the user sets a limit."""
+_CHOICES_AT_ONCE = 512
 # One style, that of `json.dumps`: free whitespace lets small models pad for ever, and
 # a fixed one makes most punctuation certain.
 _JSON_STYLE: Any = {"whitespace_flexible": False, "item_separator": ", ", "key_separator": ": "}
@@ -30,17 +33,20 @@ _JSON_STYLE: Any = {"whitespace_flexible": False, "item_separator": ", ", "key_s
 class Generation:
     """One prompt's answer. Both decoders build theirs here, so they obey the same rules."""
 
-    def __init__(self, model: Loaded, settings: Settings, prompt: Prompt) -> None:
-        self.prompt_tokens = model.encode_chat(prompt.text)
+    def __init__(
+        self, model: Loaded, settings: Settings, prompt: Prompt, prompt_tokens: list[int]
+    ) -> None:
+        self.prompt_tokens = prompt_tokens
         self.tokens: list[int] = []
         self.cached_tokens = 0
         room = model.context - len(self.prompt_tokens)
         self.max_tokens = min(room, settings.max_tokens or room)
+        self.expected_tokens = max(0, min(self.max_tokens, prompt.answer_chars // 2))
         self.ending: Ending | None = None if room > 0 else "too_long"
         self.vocabulary = model.vocabulary
         self._choices = model.choices
         self._chars_left = prompt.max_answer_chars
-        self._temperature = settings.temperature or prompt.temperature
+        self.temperature = settings.temperature or prompt.temperature
         seed = secrets.randbits(64) if settings.seed is None else settings.seed
         prompt_bytes = np.array(self.prompt_tokens, "<i4").tobytes()
         self._seed = seed, zlib.crc32(prompt_bytes, prompt.sample)
@@ -59,27 +65,22 @@ class Generation:
 
     def allowed(self) -> Mask:
         """The tokens that keep the answer within its schema. A thought before it is free."""
-        size = self._choices
         if self._matcher is None:
-            return np.ones(size, np.bool_)
-        bits = np.frombuffer(self._matcher.compute_bitmask(), np.uint8)
+            return _unpacked(None, self._choices)
+        bits = self._matcher.compute_bitmask()
         if self._matcher.is_error():
             cause = self._matcher.get_error().partition("\n")[0]
             raise NextstateError(f"The answer could not be held to its schema: {cause}")
-        return np.unpackbits(bits, count=size, bitorder="little").view(np.bool_)
+        return _unpacked(bits, self._choices)
 
-    def choose(self, logits: NDArray[np.float32], allowed: Mask) -> int:
-        """The next token: the likeliest that is allowed, or a sample if there is a temperature."""
-        if np.isnan(logits).any():
-            raise NextstateError(
-                "The model computed NaN. Its weights are broken, or overflow its dtype."
-            )
-        if self._temperature:
-            # Gumbel noise that depends only on the seed, the prompt and the position: the sample is
-            # the same whatever was drafted, and wherever and in whatever order it is drawn.
-            random = np.random.default_rng([*self._seed, len(self.tokens)])
-            logits = logits + self._temperature * random.gumbel(size=len(logits)).astype(np.float32)
-        return int(np.where(allowed, logits[: len(allowed)], -np.inf).argmax())
+    def noise(self, ahead: int) -> NDArray[np.float32]:
+        """What makes a sample of the likeliest token, `ahead` tokens after the next.
+
+        It depends only on the seed, the prompt and the position: the sample is the same whatever
+        was drafted, and wherever and in whatever order it is drawn.
+        """
+        random = np.random.default_rng([*self._seed, len(self.tokens) + ahead])
+        return self.temperature * random.gumbel(size=self._choices).astype(np.float32)
 
     def add(self, token: int) -> None:
         """Append an allowed token, and end the answer if it is whole or out of room."""
@@ -143,6 +144,51 @@ class Generation:
         if closed:
             self._reasoning, self._text = bytes(thought), rest
             self._thinking = self._may_think = False
+
+
+def generations(model: Loaded, settings: Settings, prompts: list[Prompt]) -> list[Generation]:
+    """An empty answer for each prompt."""
+    chats = model.encode_chats([prompt.text for prompt in prompts])
+    return [Generation(model, settings, *each) for each in zip(prompts, chats, strict=True)]
+
+
+class Choice(NamedTuple):
+    """A token to choose for an answer, `ahead` tokens after its next."""
+
+    answer: Generation
+    ahead: int
+    allowed: Mask
+
+
+@torch.inference_mode()
+def choose(logits: torch.Tensor, choices: list[Choice]) -> list[int]:
+    """For each row of logits, the likeliest token that is allowed, or at a temperature a sample."""
+    if logits.isnan().any():
+        raise NextstateError(
+            "The model computed NaN. Its weights are broken, or overflow its dtype."
+        )
+    tokens: list[int] = []
+    for start in range(0, len(choices), _CHOICES_AT_ONCE):
+        some = choices[start : start + _CHOICES_AT_ONCE]
+        # Most rows are at one of a few points of the schema, so few masks go to the device.
+        masks = {id(choice.allowed): choice.allowed for choice in some}
+        numbers = {mask: number for number, mask in enumerate(masks)}
+        allowed = torch.from_numpy(np.stack(list(masks.values()))).to(logits.device)
+        allowed = allowed[[numbers[id(choice.allowed)] for choice in some]]
+        scores = logits[start : start + len(some), : allowed.shape[1]].float()
+        if any(choice.answer.temperature for choice in some):
+            with ThreadPoolExecutor(torch.get_num_threads()) as threads:
+                noise = list(threads.map(lambda choice: choice.answer.noise(choice.ahead), some))
+            scores = scores + torch.from_numpy(np.stack(noise)).to(logits.device)
+        tokens += scores.where(allowed, -torch.inf).argmax(1).tolist()
+    return tokens
+
+
+@lru_cache(maxsize=256)
+def _unpacked(bits: bytes | None, size: int) -> Mask:
+    if bits is None:
+        return np.ones(size, np.bool_)
+    return np.unpackbits(np.frombuffer(bits, np.uint8), count=size, bitorder="little").view(bool)
 
 
 @lru_cache(maxsize=16)

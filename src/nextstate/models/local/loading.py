@@ -26,6 +26,7 @@ from nextstate.util.errors import NextstateError
 from nextstate.util.files import read_json
 
 _UNSTATED_CONTEXT = 1 << 20
+_ALL_TOKENS = {"add_special_tokens": False, "truncation": False, "verbose": False}
 
 
 @dataclass(frozen=True)
@@ -43,30 +44,28 @@ class Loaded:
     choices: int
     context: int
 
-    def encode_chat(self, text: str) -> list[int]:
-        """The tokens of a chat of one user message, up to where the model's reply starts."""
-        tokenizer, chat = self.chat.tokenizer, self.chat.prompt(text)
-        added = tokenizer.added_tokens_decoder.values()
-        if any(token.special and token.content in text for token in added):
-            # A game's text that spells a control token, such as the end of a turn, must stay text.
-            before, message, after = chat.partition(text.strip())
-            plain = encode(tokenizer, message, split_special_tokens=True)
-            tokens = encode(tokenizer, before) + plain + encode(tokenizer, after)
-        else:
-            tokens = encode(tokenizer, chat)
-        if (last := max(tokens, default=0)) >= self.embeddings:
-            raise NextstateError(
-                f"A prompt holds the token {tokenizer.decode([last])!r}, which the model's "
-                "tokenizer has and its weights lack."
-            )
-        return tokens
+    def encode_chats(self, texts: list[str]) -> list[list[int]]:
+        """For each text, the tokens of a chat of that message, up to where the reply starts."""
+        tokenizer, chats = self.chat.tokenizer, [self.chat.prompt(text) for text in texts]
+        controls = [t.content for t in tokenizer.added_tokens_decoder.values() if t.special]
+        encoded: list[list[int]] = tokenizer(chats, **_ALL_TOKENS)["input_ids"]  # On all cores.
+        for text, chat, tokens in zip(texts, chats, encoded, strict=True):
+            if any(control in text for control in controls):
+                # A game's text that spells a control token, such as a turn's end, must stay text.
+                before, message, after = chat.partition(text.strip())
+                plain = encode(tokenizer, message, split_special_tokens=True)
+                tokens[:] = encode(tokenizer, before) + plain + encode(tokenizer, after)
+            if (last := max(tokens, default=0)) >= self.embeddings:
+                raise NextstateError(
+                    f"A prompt holds the token {tokenizer.decode([last])!r}, which the model's "
+                    "tokenizer has and its weights lack."
+                )
+        return encoded
 
 
 def encode(tokenizer: Any, text: str, **options: bool) -> list[int]:
     """All of a text's tokens, and no others."""
-    return list(
-        tokenizer.encode(text, add_special_tokens=False, truncation=False, verbose=False, **options)
-    )
+    return list(tokenizer.encode(text, **_ALL_TOKENS, **options))
 
 
 def load_tokenizer(source: Checkpoint) -> Any:

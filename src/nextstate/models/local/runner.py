@@ -6,15 +6,18 @@ import torch
 from transformers import LogitsProcessorList, StoppingCriteriaList
 
 from nextstate.models.base import Prompt, Reply
-from nextstate.models.local.fast_decoding import Decoder
-from nextstate.models.local.generation import Generation
-from nextstate.models.local.kv_cache import supports
+from nextstate.models.local.backend import chunks
+from nextstate.models.local.fast_decoding import Decoder, limits_for
+from nextstate.models.local.forward import supports
+from nextstate.models.local.generation import Choice, Generation, choose, generations
 from nextstate.models.local.loading import Loaded, load
 from nextstate.models.local.settings import Settings
 from nextstate.models.local.source import Checkpoint
 from nextstate.util.errors import NextstateError
 from nextstate.util.generic import K
 from nextstate.util.parallel import check_stop
+
+_ENCODED_AT_ONCE = 64
 
 
 class Runner:
@@ -24,14 +27,13 @@ class Runner:
         self._settings = settings
         self._model = load(source, settings)
         self._decoder = None
-        if not plain and supports(self._model.network.config):
-            self._decoder = Decoder(self._model.network, settings.rows_at_once)
+        network = self._model.network
+        if not plain and supports(network.config):
+            self._decoder = Decoder(network, limits_for(network, settings.rows_at_once))
 
     def answer(self, prompts: Iterable[tuple[K, Prompt]]) -> Iterator[tuple[K, Reply]]:
         """Replies in the order in which they end."""
-        answers = (
-            (key, Generation(self._model, self._settings, prompt)) for key, prompt in prompts
-        )
+        answers = self._started(prompts)
         try:
             for key, answer in self._decoder.decode(answers) if self._decoder else answers:
                 if answer.ending is None:
@@ -39,8 +41,14 @@ class Runner:
                 yield key, answer.reply()
         except torch.OutOfMemoryError:
             raise NextstateError(
-                "The device ran out of memory. Try --concurrency 1, or --param dtype=bfloat16."
+                "The device has too little memory for one row. Try a smaller model, "
+                "--param dtype=bfloat16 or --device cpu. The answers so far are kept."
             ) from None
+
+    def _started(self, prompts: Iterable[tuple[K, Prompt]]) -> Iterator[tuple[K, Generation]]:
+        for chunk in chunks(prompts, _ENCODED_AT_ONCE):
+            answers = generations(self._model, self._settings, [prompt for _, prompt in chunk])
+            yield from zip((key for key, _ in chunk), answers, strict=True)
 
 
 def decode_plainly(model: Loaded, answer: Generation) -> None:
@@ -48,7 +56,7 @@ def decode_plainly(model: Loaded, answer: Generation) -> None:
 
     def constrain(_: torch.Tensor, scores: torch.Tensor) -> torch.Tensor:
         check_stop()
-        token = answer.choose(scores[0].cpu().numpy(), answer.allowed())
+        (token,) = choose(scores, [Choice(answer, 0, answer.allowed())])
         answer.add(token)
         only = torch.full_like(scores, -torch.inf)
         only[0, token] = 0

@@ -1,6 +1,8 @@
 """The options of a local model, checked before anything is loaded."""
 
+import ctypes
 import re
+import sys
 
 from msgspec import Struct
 
@@ -9,7 +11,8 @@ from nextstate.util.errors import NextstateError, unknown
 
 DTYPES = ("float32", "bfloat16", "float16")
 PARAMS = ("dtype", "revision", "seed")
-ROWS_AT_ONCE = 4
+CPU_ROWS = 4
+GPU_ROWS = 512
 
 
 class Settings(Struct, frozen=True, kw_only=True):
@@ -22,7 +25,7 @@ class Settings(Struct, frozen=True, kw_only=True):
     revision: str = "main"
     device: str | None = None
     threads: int | None = None
-    rows_at_once: int = ROWS_AT_ONCE
+    rows_at_once: int | None = None
 
 
 def read_settings(options: ModelOptions) -> Settings:
@@ -35,7 +38,7 @@ def read_settings(options: ModelOptions) -> Settings:
     seed = options.params.get("seed", 0)
     if type(seed) is not int or seed < 0:
         raise NextstateError(f"The parameter seed must be a whole number from 0 up, not {seed!r}.")
-    dtype = str(options.params.get("dtype", "float32"))
+    dtype = str(options.params["dtype"]) if "dtype" in options.params else _default_dtype(options)
     if dtype not in DTYPES:
         raise unknown("dtype", dtype, DTYPES)
     revision = options.params.get("revision", "main")
@@ -52,5 +55,24 @@ def read_settings(options: ModelOptions) -> Settings:
         revision=str(revision),
         device=options.device or None,
         threads=options.threads,
-        rows_at_once=options.concurrency or ROWS_AT_ONCE,
+        rows_at_once=options.concurrency,
     )
+
+
+def _default_dtype(options: ModelOptions) -> str:
+    """bfloat16 on an NVIDIA GPU that computes in it. It is settled here, as it changes answers."""
+    device = options.device or ""
+    if device and not device.startswith("cuda"):
+        return "float32"
+    if options.ray is not None:  # The workers' GPUs cannot be seen from here.
+        return "bfloat16" if device else "float32"
+    try:  # Without the driver, a cached run need not wait seconds for PyTorch's import.
+        ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
+    except OSError:
+        return "float32"
+    import torch
+
+    index = int(device.partition(":")[2] or 0)
+    if not torch.cuda.is_available() or index >= torch.cuda.device_count():
+        return "float32"
+    return "bfloat16" if torch.cuda.get_device_capability(index) >= (8, 0) else "float32"
