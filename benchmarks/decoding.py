@@ -208,8 +208,11 @@ def main() -> int:
     parser.add_argument("--max-tokens", type=int)
     parser.add_argument("--concurrency", type=int)
     parser.add_argument("--batches", metavar="SIZE,SIZE")
+    parser.add_argument("--no-cudnn", action="store_true", help="it compiles for each new length")
     parser.add_argument("--baseline", type=Path)
     given = parser.parse_args()
+    if given.no_cudnn:
+        torch.backends.cuda.enable_cudnn_sdp(False)
     source = locate(given.model, "main")
     all_same = True
     with TemporaryDirectory() as folder:

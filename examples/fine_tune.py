@@ -4,16 +4,19 @@
     python examples/fine_tune.py my-log.jsonl --out tuned
 
 It learns from the right answers (SFT), and with --grpo-steps goes on from its own (GRPO).
-It uses a GPU if there is one. See docs/training.md.
+It uses a GPU if there is one. If it is stopped, the same command resumes. See docs/training.md.
 """
 
 import argparse
+import hashlib
 import json
+import math
 import re
 import shutil
 import sys
 import time
 from collections import defaultdict
+from contextlib import suppress
 from pathlib import Path
 from random import Random
 from typing import Any
@@ -21,6 +24,7 @@ from typing import Any
 try:
     import torch
     from datasets import Dataset
+    from filelock import FileLock, Timeout
     from huggingface_hub import try_to_load_from_cache
     from peft import AutoPeftModelForCausalLM, LoraConfig
     from transformers import AutoTokenizer, set_seed
@@ -34,6 +38,7 @@ except ImportError as error:
 PROMPT: dict[str, Any] = {"template": "compact", "rules": "none"}
 """The same for training and for judging."""
 READING = ("columns", "shape", "unordered")
+SETTINGS_FILE = "recipe.json"
 BATCH = 4
 REPEATS = 3
 """How often a line of a scarce kind is a partner, on average, at most."""
@@ -110,17 +115,24 @@ def room_for_answers(model: str, lines: Dataset) -> int:
     return max(200, 2 * max(map(len, tokens)))
 
 
-def settings(out: Path, steps: int, seed: int) -> dict[str, Any]:
+def dtype() -> str:
+    """As for `hf:`, bfloat16 on a GPU that computes in it. The adapter stays in float32."""
+    has_it = torch.cuda.is_available() and torch.cuda.is_bf16_supported(including_emulation=False)
+    return "bfloat16" if has_it else "float32"
+
+
+def settings(checkpoints: Path, steps: int, seed: int) -> dict[str, Any]:
     """What both trainers share."""
     gpu = torch.accelerator.is_available()
     return {
-        "output_dir": str(out),
+        "output_dir": str(checkpoints),
         "max_steps": steps,
         "seed": seed,
         "use_cpu": not gpu,
-        "bf16": torch.cuda.is_available() and torch.cuda.is_bf16_supported(),
+        "bf16": dtype() == "bfloat16",
         "activation_checkpointing": gpu,  # It saves memory, and costs time.
-        "save_strategy": "no",
+        "save_steps": min(math.ceil(steps / 20), 200),
+        "save_total_limit": 1,
         "report_to": "none",
     }
 
@@ -130,6 +142,7 @@ def supervised(model: str, lines: Dataset, common: dict[str, Any]) -> SFTTrainer
     together = 1 if common["use_cpu"] else BATCH  # On a CPU, padding costs as much as text.
     config = SFTConfig(
         **common,
+        model_init_kwargs={"dtype": dtype()},
         max_length=None,  # A line that is cut loses its answer.
         per_device_train_batch_size=together,
         gradient_accumulation_steps=BATCH // together,
@@ -161,7 +174,7 @@ def reinforced(adapter: Path, lines: Dataset, common: dict[str, Any], tokens: in
         return {"prompt": tokenizer.apply_chat_template(line["prompt"], **how)}
 
     return GRPOTrainer(
-        AutoPeftModelForCausalLM.from_pretrained(adapter, is_trainable=True, dtype="float32"),
+        AutoPeftModelForCausalLM.from_pretrained(adapter, is_trainable=True, dtype=dtype()),
         reward_funcs=nextstate.reward(partial=True),
         args=config,
         train_dataset=lines.map(rendered, remove_columns=["messages", "completion"]),
@@ -169,11 +182,26 @@ def reinforced(adapter: Path, lines: Dataset, common: dict[str, Any], tokens: in
     )
 
 
+def last_checkpoint(folder: Path) -> str | None:
+    """The latest that is whole. A kill can leave one without its last file, or with part of it."""
+    whole = {}
+    for state in folder.glob("checkpoint-*/trainer_state.json"):
+        with suppress(ValueError):
+            whole[json.loads(state.read_bytes())["global_step"]] = str(state.parent)
+    return whole[max(whole)] if whole else None
+
+
 def fit(trainer: SFTTrainer | GRPOTrainer, folder: Path) -> None:
-    start = time.process_time()
-    trainer.train()
-    trainer.save_model(str(folder))
-    print(f"Wrote {folder} after {(time.process_time() - start) / 60:.1f} CPU minutes.")
+    """Train from the last checkpoint, and write the adapter all at once."""
+    start, cpu_start = time.monotonic(), time.process_time()
+    checkpoints = Path(trainer.args.output_dir)
+    if last := last_checkpoint(checkpoints):
+        print(f"Resuming from {last}.")
+    trainer.train(resume_from_checkpoint=last)
+    trainer.save_model(str(checkpoints / "adapter"))
+    (checkpoints / "adapter").rename(folder)
+    minutes, cpu_minutes = (time.monotonic() - start) / 60, (time.process_time() - cpu_start) / 60
+    print(f"Wrote {folder} after {minutes:.1f} minutes ({cpu_minutes:.1f} CPU minutes).")
 
 
 def parsed(arguments: list[str] | None) -> argparse.Namespace:
@@ -182,7 +210,7 @@ def parsed(arguments: list[str] | None) -> argparse.Namespace:
     )
     flags.add_argument("log", help="A log, a file of rows or the folder of a split.")
     flags.add_argument("--test", help="The rows to judge on. By default, a part of the log.")
-    flags.add_argument("--out", type=Path, required=True, help="A new or empty folder.")
+    flags.add_argument("--out", type=Path, required=True, help="A new folder, or one to resume.")
     flags.add_argument("--model", default="HuggingFaceTB/SmolLM2-135M-Instruct")
     flags.add_argument("--steps", type=int, default=320, help=f"SFT steps of {BATCH} rows.")
     flags.add_argument("--grpo-steps", type=int, default=0, help="GRPO steps after those.")
@@ -204,7 +232,7 @@ def parsed(arguments: list[str] | None) -> argparse.Namespace:
         flags.error(f"--renumber must be from 0 to 1000, and --seed from 0 to {2**32 - 1}.")
     if given.out.is_file():
         flags.error(f"{given.out} is a file, and --out must be a folder.")
-    if given.out.exists() and any(given.out.iterdir()):
+    if any(given.out.glob("[!.]*")) and not (given.out / SETTINGS_FILE).exists():
         flags.error(f"{given.out} is not empty. Choose another --out.")
     if (folder := Path(given.log).expanduser()).is_dir():
         parts = [file for name in ("train.jsonl", "train.zip") if (file := folder / name).is_file()]
@@ -212,6 +240,39 @@ def parsed(arguments: list[str] | None) -> argparse.Namespace:
             flags.error(f"{folder} has no train.jsonl or train.zip. Name the file to learn from.")
         given.log, given.test = parts[0], given.test or folder
     return given
+
+
+def content_of(source: Path | str | None) -> str | None:
+    """A file counts by its content, so it may be moved but not changed."""
+    if source is None:
+        return None
+    if not (path := Path(source).expanduser()).is_file():
+        return str(source)
+    with path.open("rb") as file:
+        return "a file with SHA-256 " + hashlib.file_digest(file, "sha256").hexdigest()[:12]
+
+
+def record_settings(given: argparse.Namespace) -> None:
+    """Write the settings into a new folder, or refuse those that differ from its own."""
+    flags = vars(given) | {"test": content_of(given.test)}
+    now = {
+        f"--{name.replace('_', '-')}": flags[name] for name in flags if name not in ("log", "out")
+    }
+    now |= {"the log": content_of(given.log), "the device's dtype": dtype()}
+    path = given.out / SETTINGS_FILE
+    if not path.exists():
+        (draft := given.out / f".{SETTINGS_FILE}").write_text(json.dumps(now, indent=2))
+        draft.rename(path)
+    try:
+        was = dict(json.loads(path.read_bytes()))
+    except (TypeError, ValueError):
+        raise nextstate.NextstateError(f"{path} is damaged. Choose another --out.") from None
+    changes = [f"{k} was {was.get(k)} and is now {now[k]}" for k in now if was.get(k) != now[k]]
+    if changes:
+        raise nextstate.NextstateError(
+            f"{given.out} was started with other settings: {'; '.join(changes)}. "
+            "Choose another --out."
+        )
 
 
 def refuse_adapter(model: str) -> None:
@@ -228,6 +289,7 @@ def tune(given: argparse.Namespace) -> None:
     out, train, test = given.out, given.log, given.test
     reading = {name: getattr(given, name) for name in READING}
     if test is None:
+        shutil.rmtree(out / "data", ignore_errors=True)  # The seed gives the same parts again.
         parts = nextstate.split(train, out=out / "data", seed=given.seed, **reading)
         train, test = parts.train_file, parts.test_file
 
@@ -247,32 +309,47 @@ def tune(given: argparse.Namespace) -> None:
     # First, as it explains what is wrong with a model before any time goes into training.
     runs = [nextstate.run(f"hf:{given.model}", out=out / "runs/before", **asked)]
 
-    set_seed(given.seed)  # The adapter's first weights are drawn before the trainer seeds.
-    fit(supervised(given.model, lines, settings(out, given.steps, given.seed)), out / "sft")
+    torch.backends.cuda.enable_cudnn_sdp(False)  # It compiles again for each new length.
+    if not (out / "sft").exists():
+        set_seed(given.seed)  # The adapter's first weights are drawn before the trainer seeds.
+        common = settings(out / "checkpoints/sft", given.steps, given.seed)
+        fit(supervised(given.model, lines, common), out / "sft")
     runs.append(nextstate.run(f"hf:{out / 'sft'}", out=out / "runs/sft", **asked))
     if given.grpo_steps:
-        common = settings(out, given.grpo_steps, given.seed)
-        fit(reinforced(out / "sft", lines, common, tokens), out / "grpo")
+        if not (out / "grpo").exists():
+            common = settings(out / "checkpoints/grpo", given.grpo_steps, given.seed)
+            fit(reinforced(out / "sft", lines, common, tokens), out / "grpo")
         runs.append(nextstate.run(f"hf:{out / 'grpo'}", out=out / "runs/grpo", **asked))
+    shutil.rmtree(out / "checkpoints", ignore_errors=True)
     print(*runs, nextstate.report(*runs, out=out / "report.html"), sep="\n\n")
 
 
 def main(arguments: list[str] | None = None) -> None:
     given = parsed(arguments)
+    out = given.out
+    out.mkdir(parents=True, exist_ok=True)
     try:
-        tune(given)
-    finally:
-        if not (given.out / "sft").exists():  # Nothing was learned, so --out can be given again.
-            (given.out / "pairs.jsonl").unlink(missing_ok=True)
-            for folder in ("data", "runs"):
-                shutil.rmtree(given.out / folder, ignore_errors=True)
+        lock = FileLock(out / ".lock").acquire(timeout=0)
+    except Timeout:
+        raise nextstate.NextstateError(f"Another process is training in {out}.") from None
+    with lock:
+        record_settings(given)
+        try:
+            tune(given)
+        finally:
+            if not ((out / "sft").exists() or last_checkpoint(out / "checkpoints/sft")):
+                # Nothing was learned, so --out can be given again with other settings.
+                for folder in ("data", "runs", "checkpoints"):
+                    shutil.rmtree(out / folder, ignore_errors=True)
+                for file in ("pairs.jsonl", SETTINGS_FILE, ".lock"):
+                    (out / file).unlink(missing_ok=True)
 
 
 if __name__ == "__main__":
     try:
         main()
     except KeyboardInterrupt:
-        print("Stopped.", file=sys.stderr)
+        print("Stopped. The same command resumes.", file=sys.stderr)
         sys.exit(130)
     except torch.OutOfMemoryError:
         print("Error: the device ran out of memory. Try a smaller --model.", file=sys.stderr)

@@ -46,7 +46,7 @@ def assert_answers_as_without_a_cache(folder):
     (answer,) = generations(model, Settings(max_tokens=12), [PROSE])
     decode_plainly(model, answer)
     with torch.no_grad():
-        whole = torch.tensor([answer.prompt_tokens + answer.tokens])
+        whole = torch.tensor([answer.prompt_tokens.tolist() + answer.tokens])
         logits = model.network(whole, use_cache=False).logits[0, -13:-1, :TOKENS]
     assert answer.tokens == logits.argmax(-1).tolist()
     assert backend(folder).complete(YES_OR_NO).text in ("true", "false")

@@ -35,6 +35,9 @@ def test_the_right_answer_can_be_given_within_the_limits(model, sample, task, fo
         right = right_answer(row, task, form)
         for token in encode(model.chat.tokenizer, right):
             assert answer.ending is None
-            assert answer.allowed()[token], (key, model.chat.tokenizer.decode(answer.tokens[-10:]))
+            assert answer.allowed().flags[token], (
+                key,
+                model.chat.tokenizer.decode(answer.tokens[-10:]),
+            )
             answer.add(token)
         assert (answer.reply().text, answer.ending) == (right, "complete")

@@ -1,4 +1,6 @@
 import math
+from itertools import pairwise, takewhile
+from operator import eq
 
 import numpy as np
 import pytest
@@ -16,8 +18,8 @@ def tokens(count, seed):
 
 
 def appended(sequence, new, wanted):
-    sequence.extend(new)
-    return Segment(sequence, len(new), wanted)
+    sequence.extend(len(new))
+    return Segment(sequence, new, wanted)
 
 
 def ordinary_logits(network, sequence):
@@ -39,11 +41,10 @@ def test_sequences_that_share_a_pass_and_a_prefix_get_their_ordinary_logits(arch
     rejected_draft = tokens(5, seed=3)
     read(network, cache, [appended(one, first[:20] + rejected_draft, [])], 0)
     one.keep(20)
-    other = one.branch(one.shared(second))
+    other = one.branch(12)
     segments = [appended(one, first[20:], [0, 9]), appended(other, second[12:], list(range(9)))]
     found = read(network, cache, segments, 0)
 
-    assert (one.tokens, other.tokens) == (first, second)
     np.testing.assert_allclose(found, np.concatenate(expected), atol=1e-4)
 
 
@@ -56,9 +57,9 @@ def test_tiles_of_any_width_share_a_call_and_a_prefix_read_in_the_same_pass(most
     prepare(network)
     cache = KVCache(math.inf)
     sequence, segments = cache.sequence(), []
-    for row in rows:
-        sequence = sequence.branch(sequence.shared(row))
-        unread = row[len(sequence.tokens) :]
+    for before, row in pairwise([[], *rows]):
+        sequence = sequence.branch(sum(1 for _ in takewhile(bool, map(eq, before, row))))
+        unread = row[len(sequence) :]
         segments.append(appended(sequence, unread, [len(unread) - 1]))
     np.testing.assert_allclose(read(network, cache, segments, most_keys), expected, atol=1e-4)
 
@@ -78,12 +79,12 @@ def test_a_cache_that_outgrows_its_buffer_keeps_what_it_held():
 def test_the_slots_of_dropped_tokens_are_used_again_and_shared_ones_are_not():
     cache = KVCache(math.inf)
     first = cache.sequence()
-    first.extend(tokens(100, seed=1))
+    first.extend(100)
     kept = first.branch(60)
     del first
     for _ in range(100):
         other = kept.branch(10)
-        other.extend(tokens(200, seed=2))
+        other.extend(200)
         assert len({*kept.slots, *other.slots}) == 260
         assert other.slots.max() < 2500
 

@@ -5,9 +5,12 @@ import runpy
 import shutil
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import pytest
+import torch
+from filelock import FileLock
 from safetensors.torch import load_file
 from transformers import AutoTokenizer, set_seed
 
@@ -232,6 +235,53 @@ def test_the_recipe_goes_from_a_log_to_adapters_and_a_report(recipe, tiny, sourc
     nextstate.run(f"hf:{out / 'sft'}", out=out / "runs/sft", **again)  # Other settings would raise.
 
 
+def kill_after(command, checkpoints):
+    """Run a command until it has written a checkpoint. Returns what it printed."""
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+        while not any(checkpoints.glob("*/trainer_state.json")):
+            assert process.poll() is None
+            time.sleep(0.01)
+        time.sleep(0.05)
+        process.kill()
+        return process.stdout.read()
+
+
+def test_a_killed_recipe_resumes_and_learns_the_same_weights(recipe, tmp_path, capsys):
+    sizes = {"initializer_range": 0.02, "attention_dropout": 0.1}  # Dropout needs the RNG's state.
+    model = save_tiny_model(tmp_path / "model", **sizes)
+    log, whole, out = saved(tmp_path / "log.jsonl", counting(0)), tmp_path / "a", tmp_path / "b"
+    flags = [str(log), "--model", str(model), "--steps", "12", "--grpo-steps", "8"]
+    flags += ["--max-tokens", "6", "--out"]
+    recipe["main"]([*flags, str(whole)])
+
+    command = [sys.executable, "-u", RECIPE, *flags, out]
+    kill_after(command, out / "checkpoints/sft")
+    assert not (out / "sft").exists()
+    (torn := out / "checkpoints/sft/checkpoint-11").mkdir()
+    (torn / "trainer_state.json").write_text('{"global_step": 11, ')
+    with pytest.raises(nextstate.NextstateError, match="--steps was 12 and is now 13; --seed was"):
+        recipe["main"]([*flags, str(out), "--steps", "13", "--seed", "1"])
+    assert "Resuming from" in kill_after(command, out / "checkpoints/grpo")
+    assert not (out / "grpo").exists()
+    recipe["main"]([*flags, str(out)])
+    assert f"Resuming from {out / 'checkpoints/grpo'}" in capsys.readouterr().out
+
+    for stage in ("sft", "grpo"):
+        adapters = (load_file(each / stage / "adapter_model.safetensors") for each in (whole, out))
+        torch.testing.assert_close(*adapters, rtol=0, atol=1e-6)
+    assert not (out / "checkpoints").exists()
+    recipe["main"]([*flags, str(out)])
+    assert "minutes" not in capsys.readouterr().out
+    saved(log, counting(2))
+    with pytest.raises(nextstate.NextstateError, match="the log was a file with SHA-256"):
+        recipe["main"]([*flags, str(out)])
+
+
+def test_a_folder_that_another_process_trains_in_is_refused(recipe, tmp_path):
+    with FileLock(tmp_path / ".lock"), pytest.raises(nextstate.NextstateError, match="Another"):
+        recipe["main"](["log.jsonl", "--out", str(tmp_path)])
+
+
 def test_grpo_learns_from_the_reward(recipe, tiny, tmp_path):
     """A few steps of SFT make a network that often, but not always, gives the one-word reply."""
     log = [{"observation": "Hi", "action": "go", "next_observation": "Yes"}]
@@ -239,7 +289,8 @@ def test_grpo_learns_from_the_reward(recipe, tiny, tmp_path):
     lines = recipe["lines_of"](tmp_path / "pairs.jsonl")
     set_seed(0)
     recipe["fit"](
-        recipe["supervised"](MODEL, lines, recipe["settings"](tmp_path, 6, 0)), tmp_path / "sft"
+        recipe["supervised"](MODEL, lines, recipe["settings"](tmp_path / "steps", 6, 0)),
+        tmp_path / "sft",
     )
     trainer = recipe["reinforced"](tmp_path / "sft", lines, recipe["settings"](tmp_path, 2, 0), 3)
     trainer.train()

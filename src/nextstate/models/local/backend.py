@@ -6,7 +6,7 @@ from itertools import islice
 from typing import TYPE_CHECKING
 
 from nextstate.models.base import Prompt, Reply
-from nextstate.models.local.settings import CPU_ROWS, GPU_ROWS, Settings, read_settings
+from nextstate.models.local.settings import CPU_ROWS, Settings, read_settings
 from nextstate.models.options import ModelOptions
 from nextstate.util.cluster import Cluster
 from nextstate.util.errors import Unanswered, require_extra
@@ -133,7 +133,7 @@ class LocalBackend:
             cpus=settings.threads or _CPUS_OF_A_WORKER,
             gpu=settings.device.startswith(("cuda", "xpu")) if settings.device else None,
         )
-        rows = GPU_ROWS if (settings.device or "").startswith("cuda") else CPU_ROWS
+        rows = _LOOKAHEAD if (settings.device or "").startswith("cuda") else CPU_ROWS
         batches = (
             ([key for key, _ in batch], [prompt for _, prompt in batch])
             for batch in chunks(prompts, settings.rows_at_once or rows)

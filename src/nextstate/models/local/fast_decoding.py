@@ -2,14 +2,15 @@
 
 import math
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, Generic, NamedTuple
 
+import numpy as np
 import torch
 
 from nextstate.models.local.drafting import Draft, Drafter, HitRate
 from nextstate.models.local.forward import Segment, prepare, read
-from nextstate.models.local.generation import Choice, Generation, Mask, choose
+from nextstate.models.local.generation import Choice, Generation, choose
 from nextstate.models.local.kv_cache import KVCache, Sequence, bytes_per_token
 from nextstate.models.local.settings import CPU_ROWS, GPU_ROWS
 from nextstate.util.generic import K
@@ -77,7 +78,9 @@ class Decoder:
         while True:
             check_stop()
             try:
-                self._step(active, waiting, coming)
+                self._add_rows(active, lambda: waiting.popleft() if waiting else next(coming, None))
+                if rows := [row for row in active if not row.answer.ending]:
+                    self._advance(rows)
             except BaseException as error:
                 self._forget()  # The pass left slots unwritten.
                 at_least = len(active) <= 1 and self._limits.pass_tokens <= _MOST_DRAFTED
@@ -95,103 +98,106 @@ class Decoder:
 
     def _forget(self) -> None:
         self._cache = KVCache(self._limits.cache_tokens)
-        self._recent = deque([self._cache.sequence()], _PROMPTS_KEPT)
+        self._drafter = Drafter(self._network.device, self._hit_rate)
+        self._recent: deque[_Row[Any]] = deque(maxlen=_PROMPTS_KEPT)
 
-    def _step(
-        self,
-        active: "list[_Row[K]]",
-        waiting: deque[tuple[K, Generation]],
-        coming: Iterator[tuple[K, Generation]],
+    def _add_rows(
+        self, active: "list[_Row[K]]", next_job: Callable[[], tuple[K, Generation] | None]
     ) -> None:
-        """One pass for the active rows, and for those that there is room to add to them."""
+        """Share the next pass among the active rows, and start more while there is room."""
         limits = self._limits
-        drafted = min(_MOST_DRAFTED, limits.pass_tokens // max(1, len(active)))
         room = limits.pass_tokens
         for row in active:
-            room -= row.propose(room, drafted)
+            room -= row.take_unread(room)
         expected = sum(row.expected_tokens for row in active)
         while (
             room > 0
             and len(active) < limits.rows
-            and (not active or expected < limits.cache_tokens)
+            and not (active and expected > limits.cache_tokens)
         ):
-            job = waiting.popleft() if waiting else next(coming, None)
-            if job is None:
+            if (job := next_job()) is None:
                 break
-            row = _Row(*job, self._start(job[1]), self._hit_rate)
+            row = _Row(*job, self._known_start(job[1]))
             active.append(row)
-            room -= row.propose(room, drafted)
+            self._recent.append(row)
+            room -= row.take_unread(room)
             expected += row.expected_tokens
-        if rows := [row for row in active if row.segment.unread]:
-            logits = read(self._network, self._cache, [r.segment for r in rows], limits.most_keys)
-            tokens = iter(choose(logits, [choice for row in rows for choice in row.choices]))
-            for row in rows:
-                row.settle([next(tokens) for _ in row.choices])
 
-    def _start(self, answer: Generation) -> Sequence:
-        """A sequence with as much of the prompt as an earlier one has, or gets in this pass."""
-        # The last token is always read again, for its logits.
-        tokens = answer.prompt_tokens[:-1]
-        shared = {sequence: sequence.shared(tokens) for sequence in self._recent}
-        source = max(shared, key=shared.__getitem__)
-        answer.cached_tokens = shared[source]
-        self._recent.append(source.branch(shared[source]))
-        return self._recent[-1]
+    def _known_start(self, answer: Generation) -> Sequence:
+        """A sequence with as much of the prompt as an earlier row has, or gets in this pass."""
+        if not self._recent:
+            return self._cache.sequence()
+        source = max(self._recent, key=lambda row: row.shared(answer))
+        answer.cached_tokens = source.shared(answer)
+        return source.sequence.branch(answer.cached_tokens)
+
+    def _advance(self, rows: "list[_Row[K]]") -> None:
+        """One pass of the network. It gives a token or more to each row whose prompt is read."""
+        ready = [row for row in rows if row.is_ready]
+        most = min(_MOST_DRAFTED, self._limits.pass_tokens // len(rows))
+        drafts = self._drafter.draft([row.answer for row in ready], most) if ready else {}
+        choices = [choice for row in ready for choice in row.propose(drafts[row.answer])]
+        segments = [row.segment for row in rows]
+        logits = read(self._network, self._cache, segments, self._limits.most_keys)
+        tokens = iter(choose(logits, choices))
+        for row in ready:
+            chosen = [next(tokens) for _ in row.segment.wanted]
+            row.settle(drafts[row.answer], iter(chosen), self._hit_rate)
 
 
 class _Row(Generic[K]):
-    """An answer under way. Each step is `propose`, a pass of the network, then `settle`."""
+    """An answer under way. Each pass of the network reads its `segment`."""
 
-    def __init__(self, key: K, answer: Generation, sequence: Sequence, hit_rate: HitRate) -> None:
+    def __init__(self, key: K, answer: Generation, sequence: Sequence) -> None:
         self.key = key
         self.answer = answer
-        self.segment = Segment(sequence, 0, [])
-        self.choices: list[Choice] = []
-        unshared = len(answer.prompt_tokens) - len(sequence.tokens)
-        self.expected_tokens = unshared + answer.expected_tokens
-        self._sequence = sequence
-        self._drafter = Drafter(answer, hit_rate)
-        self._guesses: list[Draft] = []
+        self.sequence = sequence
+        self.segment = Segment(sequence, [], [])
+        self.is_ready = False
+        self.expected_tokens = len(answer.prompt_tokens) - len(sequence) + answer.expected_tokens
 
-    def propose(self, room: int, drafted: int) -> int:
-        """Set `segment` and `choices`. Returns how much of the room for unread tokens it took."""
-        answer, sequence = self.answer, self._sequence
+    def shared(self, other: Generation) -> int:
+        """How much of another's prompt it holds. The last token is read again, for its logits."""
+        mine = self.answer.prompt_tokens[: min(len(self.sequence), len(other.prompt_tokens) - 1)]
+        differences = np.flatnonzero(mine != other.prompt_tokens[: len(mine)])
+        return int(differences[0]) if len(differences) else len(mine)
+
+    def take_unread(self, room: int) -> int:
+        """Start a segment with the tokens that are not yet read. Returns how much room they took.
+
+        The one token that the last pass chose takes none.
+        """
+        answer, done = self.answer, len(self.sequence)
         if answer.ending:  # Its prompt is too long.
             return 0
-        done = len(sequence.tokens)
-        unread = answer.prompt_tokens[done:]
+        unread = answer.prompt_tokens[done:].tolist()
         unread += answer.tokens[max(0, done - len(answer.prompt_tokens)) :]
-        self._guesses = []
-        masks: dict[int, Mask] = {}
-        if len(unread) > room + 1:  # The one token that every pass adds is not counted.
-            unread = unread[:room]
-            taken = room
-        else:
-            taken = len(unread) - 1
-            self._guesses, then = self._drafter.draft(drafted)
-            # Logits are costly, and are needed only where the schema leaves a choice.
-            masks = {at: g.allowed for at, g in enumerate(self._guesses) if g.kind is not None}
-            if then is not None:
-                masks[len(self._guesses)] = then
-        sequence.extend(unread + [guess.token for guess in self._guesses])
-        wanted = [len(unread) - 1 + at for at in masks]
-        self.segment = Segment(sequence, len(unread) + len(self._guesses), wanted)
-        self.choices = [Choice(answer, at, mask) for at, mask in masks.items()]
-        return taken
+        self.is_ready = len(unread) <= room + 1
+        self.segment = Segment(self.sequence, unread[: room + 1], [])
+        self.sequence.extend(len(self.segment.tokens))
+        return len(self.segment.tokens) - 1
 
-    def settle(self, tokens: list[int]) -> None:
-        """Take the tokens of `choices`, up to the first that differs from the draft."""
-        answer, chosen = self.answer, iter(tokens)
-        for guess in self._guesses:
+    def propose(self, draft: Draft) -> list[Choice]:
+        """Add a draft to the segment. Logits are costly, so they are wanted only at the choices."""
+        masks = {at: g.allowed for at, g in enumerate(draft.guesses) if g.kind is not None}
+        if draft.then is not None:
+            masks[len(draft.guesses)] = draft.then
+        self.segment.wanted.extend(len(self.segment.tokens) - 1 + at for at in masks)
+        self.segment.tokens.extend(guess.token for guess in draft.guesses)
+        self.sequence.extend(len(draft.guesses))
+        return [Choice(self.answer, at, mask) for at, mask in masks.items()]
+
+    def settle(self, draft: Draft, chosen: Iterator[int], hit_rate: HitRate) -> None:
+        """Take the chosen tokens, up to the first that differs from the draft."""
+        answer = self.answer
+        for guess in draft.guesses:
             token = guess.token
             if guess.kind is not None:
                 token = next(chosen)
-                self._drafter.hit_rate.note(guess.kind, token == guess.token)
+                hit_rate.note(guess.kind, token == guess.token)
             answer.add(token)
             if answer.ending or token != guess.token:
                 break
         else:
-            for token in chosen:  # There is none while the prompt is being read.
-                answer.add(token)
-        if self._guesses:
-            self._sequence.keep(len(answer.prompt_tokens) + len(answer.tokens) - 1)
+            answer.add(next(chosen))
+        self.sequence.keep(len(answer.prompt_tokens) + len(answer.tokens) - 1)

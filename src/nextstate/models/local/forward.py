@@ -23,15 +23,15 @@ ARCHITECTURES = ("granite", "llama", "mistral", "olmo2", "phi3", "qwen2", "qwen3
 
 _TILE = 64
 _ALIGNMENT = 16  # A GPU's kernel copies a mask of any other width, in every layer.
-# Not cuDNN's, which compiles again for each new shape.
-_KERNELS = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
+KERNELS = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
+"""Those for attention. Not cuDNN's, which compiles again for each new length."""
 
 
 class Segment(NamedTuple):
-    """The last `unread` tokens of a sequence, and those of them whose logits are wanted."""
+    """The last tokens of a sequence, and the places among them whose next token is wanted."""
 
     sequence: Sequence
-    unread: int
+    tokens: list[int]
     wanted: list[int]
 
 
@@ -94,21 +94,21 @@ def read(network: Any, cache: KVCache, segments: list[Segment], most_keys: int) 
     starts: list[int] = []  # For each token, where its sequence starts in `slots`.
     wanted: list[int] = []
     start = 0
-    for sequence, unread, places in segments:
-        end = len(sequence.tokens)
-        wanted += [len(tokens) + at for at in places]
-        tokens += sequence.tokens[end - unread :]
-        positions += range(end - unread, end)
-        starts += [start] * unread
+    for segment in segments:
+        end, count = len(segment.sequence), len(segment.tokens)
+        wanted += [len(tokens) + at for at in segment.wanted]
+        tokens += segment.tokens
+        positions += range(end - count, end)
+        starts += [start] * count
         start += end
     device = network.device
     slots = torch.from_numpy(np.concatenate([each.sequence.slots for each in segments])).to(device)
-    ids, position, first = torch.tensor([tokens, positions, starts], device=device)
+    ids, position, first = torch.from_numpy(np.array([tokens, positions, starts])).to(device)
     # Each token sees its sequence up to itself. Its own slot is repeated to fill the row.
     steps = torch.arange(max(positions) + 1, device=device)
     seen = slots[first[:, None] + torch.minimum(steps, position[:, None])].long()
     kept = network.model.layers[-1].mlp.places = torch.tensor(wanted, device=device).long()
-    with sdpa_kernel(_KERNELS):
+    with sdpa_kernel(KERNELS):
         output = network(
             input_ids=ids[None],
             position_ids=position[None],

@@ -19,15 +19,30 @@ from nextstate.models.local.loading import Loaded
 from nextstate.models.local.settings import Settings
 from nextstate.util.errors import NextstateError
 
-Mask = NDArray[np.bool_]
-"""For each token of the vocabulary, whether it may come next. Equal ones are mostly one object."""
-
 THOUGHT_TOKENS = 16_000
 """The longest thought, unless the user sets a limit."""
-_CHOICES_AT_ONCE = 512
+_CHOICES_AT_ONCE = 1024
 # One style, that of `json.dumps`: free whitespace lets small models pad for ever, and
 # a fixed one makes most punctuation certain.
 _JSON_STYLE: Any = {"whitespace_flexible": False, "item_separator": ", ", "key_separator": ": "}
+
+
+class Mask:
+    """The tokens that may come next. `only` is the token, if there is no choice."""
+
+    def __init__(self, flags: NDArray[np.bool_]) -> None:
+        self.flags = flags
+        self.only = int(flags.argmax()) if np.count_nonzero(flags) == 1 else None
+
+
+def stacked(masks: list[Mask], device: torch.device) -> tuple[torch.Tensor, torch.Tensor]:
+    """The flags of the distinct masks, and for each mask its row among them.
+
+    Most answers are at one of a few points of the schema, so little goes to the device.
+    """
+    rows = {mask: row for row, mask in enumerate(dict.fromkeys(masks))}
+    flags = torch.from_numpy(np.stack([mask.flags for mask in rows]))
+    return flags.to(device), torch.tensor([rows[mask] for mask in masks], device=device)
 
 
 class Generation:
@@ -36,7 +51,7 @@ class Generation:
     def __init__(
         self, model: Loaded, settings: Settings, prompt: Prompt, prompt_tokens: list[int]
     ) -> None:
-        self.prompt_tokens = prompt_tokens
+        self.prompt_tokens = np.array(prompt_tokens, "<i4")
         self.tokens: list[int] = []
         self.cached_tokens = 0
         room = model.context - len(self.prompt_tokens)
@@ -48,8 +63,7 @@ class Generation:
         self._chars_left = prompt.max_answer_chars
         self.temperature = settings.temperature or prompt.temperature
         seed = secrets.randbits(64) if settings.seed is None else settings.seed
-        prompt_bytes = np.array(self.prompt_tokens, "<i4").tobytes()
-        self._seed = seed, zlib.crc32(prompt_bytes, prompt.sample)
+        self._seed = seed, zlib.crc32(self.prompt_tokens.tobytes(), prompt.sample)
         thought = model.chat.thought
         self._opening, self._closing = (mark.encode() for mark in thought or ("", ""))
         self._longest_thought = settings.max_tokens or THOUGHT_TOKENS
@@ -170,11 +184,8 @@ def choose(logits: torch.Tensor, choices: list[Choice]) -> list[int]:
     tokens: list[int] = []
     for start in range(0, len(choices), _CHOICES_AT_ONCE):
         some = choices[start : start + _CHOICES_AT_ONCE]
-        # Most rows are at one of a few points of the schema, so few masks go to the device.
-        masks = {id(choice.allowed): choice.allowed for choice in some}
-        numbers = {mask: number for number, mask in enumerate(masks)}
-        allowed = torch.from_numpy(np.stack(list(masks.values()))).to(logits.device)
-        allowed = allowed[[numbers[id(choice.allowed)] for choice in some]]
+        distinct, rows = stacked([choice.allowed for choice in some], logits.device)
+        allowed = distinct[rows]
         scores = logits[start : start + len(some), : allowed.shape[1]].float()
         if any(choice.answer.temperature for choice in some):
             with ThreadPoolExecutor(torch.get_num_threads()) as threads:
@@ -187,8 +198,9 @@ def choose(logits: torch.Tensor, choices: list[Choice]) -> list[int]:
 @lru_cache(maxsize=256)
 def _unpacked(bits: bytes | None, size: int) -> Mask:
     if bits is None:
-        return np.ones(size, np.bool_)
-    return np.unpackbits(np.frombuffer(bits, np.uint8), count=size, bitorder="little").view(bool)
+        return Mask(np.ones(size, np.bool_))
+    flags = np.unpackbits(np.frombuffer(bits, np.uint8), count=size, bitorder="little")
+    return Mask(flags.view(np.bool_))
 
 
 @lru_cache(maxsize=16)

@@ -57,33 +57,28 @@ class KVCache:
 
 
 class Sequence:
-    """Tokens, and the slot of each in a cache."""
+    """The slot of each token of a text, in a cache."""
 
     def __init__(self, cache: KVCache) -> None:
         self._cache = cache
-        self.tokens: list[int] = []
         self.slots = np.empty(0, np.int32)
 
-    def shared(self, tokens: list[int]) -> int:
-        """How many of these tokens, from the first, it has."""
-        pairs = enumerate(zip(self.tokens, tokens, strict=False))
-        differences = (at for at, (mine, theirs) in pairs if mine != theirs)
-        return next(differences, min(len(self.tokens), len(tokens)))
+    def __len__(self) -> int:
+        return len(self.slots)
 
     def branch(self, count: int) -> "Sequence":
         """A new sequence that shares the first tokens of this one."""
         sequence = self._cache.sequence()
-        sequence.tokens, sequence.slots = self.tokens[:count], self.slots[:count]
+        sequence.slots = self.slots[:count]
         return sequence
 
-    def extend(self, tokens: list[int]) -> None:
-        """Add tokens, whose slots the next pass of the network has to fill."""
-        self.slots = np.concatenate([self.slots, self._cache.allocate(len(tokens))])
-        self.tokens += tokens
+    def extend(self, count: int) -> None:
+        """Add slots, which the next pass of the network has to fill."""
+        if count:
+            self.slots = np.concatenate([self.slots, self._cache.allocate(count)])
 
     def keep(self, count: int) -> None:
         """Forget all but the first tokens."""
-        del self.tokens[count:]
         self.slots = self.slots[:count]
 
 

@@ -3,12 +3,13 @@
 from collections.abc import Iterable, Iterator
 
 import torch
+from torch.nn.attention import sdpa_kernel
 from transformers import LogitsProcessorList, StoppingCriteriaList
 
 from nextstate.models.base import Prompt, Reply
 from nextstate.models.local.backend import chunks
 from nextstate.models.local.fast_decoding import Decoder, limits_for
-from nextstate.models.local.forward import supports
+from nextstate.models.local.forward import KERNELS, supports
 from nextstate.models.local.generation import Choice, Generation, choose, generations
 from nextstate.models.local.loading import Loaded, load
 from nextstate.models.local.settings import Settings
@@ -51,6 +52,7 @@ class Runner:
             yield from zip((key for key, _ in chunk), answers, strict=True)
 
 
+@sdpa_kernel(KERNELS)
 def decode_plainly(model: Loaded, answer: Generation) -> None:
     """Finish an answer with transformers' own `generate`: slow, but right for any architecture."""
 
@@ -65,7 +67,7 @@ def decode_plainly(model: Loaded, answer: Generation) -> None:
     def ended(tokens: torch.Tensor, *_: object, **__: object) -> torch.Tensor:
         return torch.tensor([answer.ending is not None], device=tokens.device)
 
-    tokens = torch.tensor([answer.prompt_tokens], device=model.network.device)
+    tokens = torch.tensor([answer.prompt_tokens.tolist()], device=model.network.device)
     model.network.generate(
         tokens,
         attention_mask=torch.ones_like(tokens),
