@@ -126,7 +126,9 @@ def batched(
     """The seconds of `generate` for each batch size that fits in memory."""
     folder = fetch(source, weights=True)
     tokenizer = transformers.AutoTokenizer.from_pretrained(folder, padding_side="left")
-    network = transformers.AutoModelForCausalLM.from_pretrained(folder, dtype=settings.dtype)
+    network = transformers.AutoModelForCausalLM.from_pretrained(
+        folder, dtype=settings.dtype, use_kernels=False
+    )
     network.to(settings.device)
     chats = [[{"role": "user", "content": p.text}] for p in sorted(prompts, key=lambda p: p.chars)]
 

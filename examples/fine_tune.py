@@ -121,6 +121,11 @@ def dtype() -> str:
     return "bfloat16" if has_it else "float32"
 
 
+def loading() -> dict[str, Any]:
+    """On a GPU, transformers would download kernels, and fail without the Hub."""
+    return {"dtype": dtype(), "use_kernels": False}
+
+
 def settings(checkpoints: Path, steps: int, seed: int) -> dict[str, Any]:
     """What both trainers share."""
     gpu = torch.accelerator.is_available()
@@ -142,7 +147,7 @@ def supervised(model: str, lines: Dataset, common: dict[str, Any]) -> SFTTrainer
     together = 1 if common["use_cpu"] else BATCH  # On a CPU, padding costs as much as text.
     config = SFTConfig(
         **common,
-        model_init_kwargs={"dtype": dtype()},
+        model_init_kwargs=loading(),
         max_length=None,  # A line that is cut loses its answer.
         per_device_train_batch_size=together,
         gradient_accumulation_steps=BATCH // together,
@@ -174,7 +179,7 @@ def reinforced(adapter: Path, lines: Dataset, common: dict[str, Any], tokens: in
         return {"prompt": tokenizer.apply_chat_template(line["prompt"], **how)}
 
     return GRPOTrainer(
-        AutoPeftModelForCausalLM.from_pretrained(adapter, is_trainable=True, dtype=dtype()),
+        AutoPeftModelForCausalLM.from_pretrained(adapter, is_trainable=True, **loading()),
         reward_funcs=nextstate.reward(partial=True),
         args=config,
         train_dataset=lines.map(rendered, remove_columns=["messages", "completion"]),

@@ -7,6 +7,7 @@ import torch
 
 from nextstate.models.base import Prompt
 from nextstate.models.local.fast_decoding import Decoder, Limits
+from nextstate.models.local.forward import Tiling
 from nextstate.models.local.generation import generations
 from nextstate.models.local.loading import load
 from nextstate.models.local.runner import Runner, decode_plainly
@@ -17,7 +18,7 @@ from tests.models.local.support import PROSE, backend, copying, save_tiny_model
 
 pytestmark = pytest.mark.slow
 
-LARGE = Limits(rows=1024, pass_tokens=8192, most_keys=100_000, cache_tokens=100_000)
+LARGE = Limits(rows=1024, pass_tokens=8192, tiling=Tiling(16, 100_000), cache_tokens=100_000)
 GREEDY = Settings(max_tokens=16)
 PROMPTS = [
     *(copying("sink " * (n // 8 * 20), f"lamp {n}") for n in range(24)),

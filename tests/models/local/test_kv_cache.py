@@ -6,11 +6,13 @@ import numpy as np
 import pytest
 import torch
 
-from nextstate.models.local.forward import ARCHITECTURES, Segment, prepare, read, supports
+from nextstate.models.local.forward import ARCHITECTURES, Segment, Tiling, prepare, read, supports
 from nextstate.models.local.kv_cache import KVCache
 from tests.models.local.support import tiny_network
 
 pytestmark = pytest.mark.slow
+
+ONE_AT_A_TIME = Tiling(64, 0)
 
 
 def tokens(count, seed):
@@ -39,11 +41,11 @@ def test_sequences_that_share_a_pass_and_a_prefix_get_their_ordinary_logits(arch
     cache = KVCache(math.inf)
     one = cache.sequence()
     rejected_draft = tokens(5, seed=3)
-    read(network, cache, [appended(one, first[:20] + rejected_draft, [])], 0)
+    read(network, cache, [appended(one, first[:20] + rejected_draft, [])], ONE_AT_A_TIME)
     one.keep(20)
     other = one.branch(12)
     segments = [appended(one, first[20:], [0, 9]), appended(other, second[12:], list(range(9)))]
-    found = read(network, cache, segments, 0)
+    found = read(network, cache, segments, ONE_AT_A_TIME)
 
     np.testing.assert_allclose(found, np.concatenate(expected), atol=1e-4)
 
@@ -61,7 +63,9 @@ def test_tiles_of_any_width_share_a_call_and_a_prefix_read_in_the_same_pass(most
         sequence = sequence.branch(sum(1 for _ in takewhile(bool, map(eq, before, row))))
         unread = row[len(sequence) :]
         segments.append(appended(sequence, unread, [len(unread) - 1]))
-    np.testing.assert_allclose(read(network, cache, segments, most_keys), expected, atol=1e-4)
+    np.testing.assert_allclose(
+        read(network, cache, segments, Tiling(21, most_keys)), expected, atol=1e-4
+    )
 
 
 def test_a_cache_that_outgrows_its_buffer_keeps_what_it_held():
@@ -71,8 +75,8 @@ def test_a_cache_that_outgrows_its_buffer_keeps_what_it_held():
     prepare(network)
     cache = KVCache(math.inf)
     sequence = cache.sequence()
-    read(network, cache, [appended(sequence, whole[:10], [])], 0)
-    (found,) = read(network, cache, [appended(sequence, whole[10:], [1989])], 0)
+    read(network, cache, [appended(sequence, whole[:10], [])], ONE_AT_A_TIME)
+    (found,) = read(network, cache, [appended(sequence, whole[10:], [1989])], ONE_AT_A_TIME)
     np.testing.assert_allclose(found, expected, atol=1e-4)
 
 

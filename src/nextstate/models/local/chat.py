@@ -117,7 +117,7 @@ class Chat:
             add_generation_prompt=not replies,
             tokenize=False,
             enable_thinking=thinking,
-            stopped_clock=_CODES,
+            stopped_clock=_CODES if self.has_clock else None,
         )
         return chat
 

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 
 from nextstate.models.local.drafting import Draft, Drafter, HitRate
-from nextstate.models.local.forward import Segment, prepare, read
+from nextstate.models.local.forward import Segment, Tiling, group_size, prepare, read
 from nextstate.models.local.generation import Choice, Generation, choose
 from nextstate.models.local.kv_cache import KVCache, Sequence, bytes_per_token
 from nextstate.models.local.settings import CPU_ROWS, GPU_ROWS
@@ -28,19 +28,19 @@ class Limits(NamedTuple):
     """How much is done at a time.
 
     A pass takes about `pass_tokens` tokens of prompts, and as many of drafts. No row starts if the
-    cache would then be expected to outgrow `cache_tokens`. See `read` for `most_keys`.
+    cache would then be expected to outgrow `cache_tokens`.
     """
 
     rows: int
     pass_tokens: int
-    most_keys: int
+    tiling: Tiling
     cache_tokens: float
 
     def halved(self) -> "Limits":
         return Limits(
             rows=max(1, self.rows // 2),
             pass_tokens=max(_MOST_DRAFTED, self.pass_tokens // 2),
-            most_keys=self.most_keys // 2,
+            tiling=Tiling(self.tiling.tokens, self.tiling.most_keys // 2),
             cache_tokens=self.cache_tokens / 2,
         )
 
@@ -50,11 +50,15 @@ def limits_for(network: Any, rows: int | None) -> Limits:
     device = network.device
     if device.type != "cuda":
         # Short passes, as Ctrl-C is seen between them.
-        return Limits(rows or CPU_ROWS, pass_tokens=256, most_keys=0, cache_tokens=math.inf)
+        return Limits(
+            rows or CPU_ROWS, pass_tokens=256, tiling=Tiling(64, 0), cache_tokens=math.inf
+        )
     torch.cuda.empty_cache()
     free, _ = torch.cuda.mem_get_info(device)
     tokens = int(_SHARE_OF_MEMORY * free / bytes_per_token(network))
-    return Limits(rows or GPU_ROWS, pass_tokens=8192, most_keys=tokens, cache_tokens=tokens)
+    # The kernel takes 64 queries at a time, and smaller tiles have fewer keys to hide.
+    tiling = Tiling(max(16, 64 // group_size(network)), most_keys=tokens)
+    return Limits(rows or GPU_ROWS, pass_tokens=8192, tiling=tiling, cache_tokens=tokens)
 
 
 class Decoder:
@@ -138,7 +142,7 @@ class Decoder:
         drafts = self._drafter.draft([row.answer for row in ready], most) if ready else {}
         choices = [choice for row in ready for choice in row.propose(drafts[row.answer])]
         segments = [row.segment for row in rows]
-        logits = read(self._network, self._cache, segments, self._limits.most_keys)
+        logits = read(self._network, self._cache, segments, self._limits.tiling)
         tokens = iter(choose(logits, choices))
         for row in ready:
             chosen = [next(tokens) for _ in row.segment.wanted]

@@ -21,7 +21,6 @@ from nextstate.models.local.kv_cache import KVCache, Sequence
 ARCHITECTURES = ("granite", "llama", "mistral", "olmo2", "phi3", "qwen2", "qwen3", "smollm3")
 """Those whose only state is the keys and values of ordinary causal attention."""
 
-_TILE = 64
 _ALIGNMENT = 16  # A GPU's kernel copies a mask of any other width, in every layer.
 KERNELS = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 """Those for attention. Not cuDNN's, which compiles again for each new length."""
@@ -33,6 +32,13 @@ class Segment(NamedTuple):
     sequence: Sequence
     tokens: list[int]
     wanted: list[int]
+
+
+class Tiling(NamedTuple):
+    """A tile has up to `tokens`. Tiles share a call of attention, up to `most_keys` in all."""
+
+    tokens: int
+    most_keys: int
 
 
 class _Tiles(NamedTuple):
@@ -52,6 +58,11 @@ def supports(config: Any) -> bool:
         # These two rescale every position as the sequence grows, which spoils a stored prefix.
         and rope.get("rope_type") not in ("dynamic", "longrope")
     )
+
+
+def group_size(network: Any) -> int:
+    """How many heads share their keys."""
+    return int(network.config.num_attention_heads // network.config.num_key_value_heads)
 
 
 def prepare(network: Any) -> None:
@@ -84,11 +95,8 @@ class _WhereWanted(torch.nn.Module):
 
 
 @torch.inference_mode()
-def read(network: Any, cache: KVCache, segments: list[Segment], most_keys: int) -> torch.Tensor:
-    """Fill the slots of the segments' tokens, in one pass. Returns all logits that are wanted.
-
-    A call of attention takes more than one tile only up to `most_keys` keys in all.
-    """
+def read(network: Any, cache: KVCache, segments: list[Segment], tiling: Tiling) -> torch.Tensor:
+    """Fill the slots of the segments' tokens, in one pass. Returns all logits that are wanted."""
     tokens: list[int] = []
     positions: list[int] = []
     starts: list[int] = []  # For each token, where its sequence starts in `slots`.
@@ -116,15 +124,15 @@ def read(network: Any, cache: KVCache, segments: list[Segment], most_keys: int) 
             use_cache=False,
             kv_cache=cache,
             new_slots=seen[:, -1].contiguous(),
-            tiles=list(_tiles(network, seen, most_keys)),
+            tiles=list(_tiles(network, seen, tiling)),
         )
     logits: torch.Tensor = output.logits[0]
     return logits
 
 
-def _tiles(network: Any, seen: torch.Tensor, most_keys: int) -> Iterator[_Tiles]:
+def _tiles(network: Any, seen: torch.Tensor, tiling: Tiling) -> Iterator[_Tiles]:
     """Cut a pass into tiles, given the slots that each of its tokens sees."""
-    count = math.ceil(len(seen) / _TILE)
+    count = math.ceil(len(seen) / tiling.tokens)
     size = math.ceil(len(seen) / count)
     queries = torch.arange(count * size, device=seen.device).clamp(max=len(seen) - 1)
     seen, queries = seen[queries].view(count, -1), queries.view(count, size)
@@ -132,15 +140,14 @@ def _tiles(network: Any, seen: torch.Tensor, most_keys: int) -> Iterator[_Tiles]
     keys_up_to = is_key.cumsum(1)
     columns = keys_up_to.gather(1, seen) - 1
     widths = [_ALIGNMENT * math.ceil(keys / _ALIGNMENT) for keys in keys_up_to[:, -1].tolist()]
-    group = network.config.num_attention_heads // network.config.num_key_value_heads
-    for batch in _of_like_width(widths, most_keys):
+    for batch in _of_like_width(widths, tiling.most_keys):
         width, chosen = widths[batch[0]], torch.tensor(batch, device=seen.device)
         own_slots, own_columns = seen[chosen], columns[chosen]
         # The padding repeats a real key: an unwritten slot may hold NaN, which no mask hides.
         slots = own_slots[:, :1].repeat(1, width).scatter_(1, own_columns, own_slots)
         mask = seen.new_full((len(batch), size, width), -torch.inf, dtype=network.dtype)
         mask.scatter_(2, own_columns.view(len(batch), size, -1), 0)
-        yield _Tiles(queries[chosen], slots, mask.repeat(1, group, 1)[:, None])
+        yield _Tiles(queries[chosen], slots, mask.repeat(1, group_size(network), 1)[:, None])
 
 
 def _of_like_width(widths: list[int], most_keys: int) -> Iterator[list[int]]:

@@ -146,6 +146,7 @@ def _network(source: Checkpoint, dtype: str) -> Any:
         fetch(source, weights=True),
         dtype=getattr(torch, dtype),
         trust_remote_code=False,
+        use_kernels=False,  # They are code, which it would download.
         use_safetensors=True,
         output_loading_info=True,
         # Where it finds an adapter, transformers reports on that, and not on the full weights.
