@@ -4,7 +4,7 @@
     python benchmarks/decoding.py --data official --answer diff --rows 1024 --games 11 \\
         --device cuda --random-weights 1.7B --max-tokens 128 --batches 32,64,96
 
-Both answer the same rows of task `action`, without the time of loading the model. A CPU uses one
+Both answer the same rows, without the time of loading the model. A CPU uses one
 thread and counts CPU time; a GPU counts the time that passes.
 
 By default, `generate` takes one row at a time under the same JSON constraint, and the exit status
@@ -21,6 +21,7 @@ import json
 import random
 import sys
 import time
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -48,16 +49,28 @@ SIZES = {
 }
 
 
-def sample_prompts(data: str, games: int, count: int, form: str) -> list[Prompt]:
-    """The distinct prompts of a seeded sample of games, and of their rows, half of them dynamic."""
+def game_prompts(data: str, games: int, count: int, form: str) -> list[Prompt]:
+    """A seeded sample of games, and of their rows, half of them dynamic."""
     everything = load_dataset(data)
     chosen = sorted(random.Random(0).sample(everything.games, games))
     sample = replace(everything, games=chosen, limit=count)
     rules, prompter = load_game_rules("human", chosen, {}, sample.folder), Prompter()
     rows = [sample.rows[key] for key in sample.keys("action")]
-    prompts = [prompter.prompt(row.query("action", form, rules[row.world])) for row in rows]
+    return in_order(prompter.prompt(row.query("action", form, rules[row.world])) for row in rows)
+
+
+def compact_prompts(log: str, count: int, form: str) -> list[Prompt]:
+    """Those of the recipe, which are short and share little."""
+    sample, prompter = load_dataset(log, limit=count), Prompter("compact")
+    return in_order(
+        prompter.prompt(sample.rows[k].query("full", form)) for k in sample.keys("full")
+    )
+
+
+def in_order(prompts: Iterable[Prompt]) -> list[Prompt]:
+    """Each prompt once, sorted as the back end sorts them."""
     distinct = {prompt.parts: prompt for prompt in prompts}
-    return [distinct[parts] for parts in sorted(distinct)]  # As the back end orders them.
+    return [distinct[parts] for parts in sorted(distinct)]
 
 
 def save_random_model(size: str, tokenizer_of: Checkpoint, device: str, folder: str) -> None:
@@ -165,7 +178,10 @@ def compare(given: argparse.Namespace, source: Checkpoint, form: str) -> dict:
         params={"dtype": given.dtype} if given.dtype else {},
     )
     settings = read_settings(options)
-    prompts = sample_prompts(given.data, given.games, given.rows, form)
+    if given.compact:
+        prompts = compact_prompts(given.data, given.rows, form)
+    else:
+        prompts = game_prompts(given.data, given.games, given.rows, form)
     replies, seconds = tuned(source, settings, prompts)
     figures = {
         "answer": form,
@@ -205,6 +221,7 @@ def main() -> int:
     parser.add_argument("--answer", default="diff,state")
     parser.add_argument("--rows", type=int, default=16)
     parser.add_argument("--games", type=int, default=4, help="how many games the rows come from")
+    parser.add_argument("--compact", action="store_true", help="the recipe's prompts, of a log")
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--dtype", help="by default, that of hf: on the device")
     parser.add_argument("--max-tokens", type=int)
