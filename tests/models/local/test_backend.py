@@ -61,7 +61,7 @@ def test_a_second_run_is_a_new_sample_unless_a_seed_is_given(tiny):
 
 
 def test_an_ordinary_model_has_the_identity_of_the_first_release():
-    identity = backend(MODEL).identity
+    identity = backend(MODEL, device="cpu").identity
     assert len(identity.pop("version")) == 40
     assert identity == {
         "provider": "hf",
@@ -187,7 +187,7 @@ from nextstate.util.errors import NextstateError
 from nextstate.models.options import ModelOptions
 from nextstate.models.local.backend import LocalBackend
 try:
-    print(LocalBackend({name!r}, ModelOptions()).identity["version"])
+    print(LocalBackend({name!r}, ModelOptions(device="cpu")).identity["version"])
 except NextstateError as error:
     print(error)
 assert "torch" not in sys.modules

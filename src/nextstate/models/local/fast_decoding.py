@@ -36,6 +36,10 @@ class Limits(NamedTuple):
     tiling: Tiling
     cache_tokens: float
 
+    @property
+    def are_least(self) -> bool:
+        return self.rows == 1 and self.pass_tokens <= _MOST_DRAFTED
+
     def halved(self) -> "Limits":
         return Limits(
             rows=max(1, self.rows // 2),
@@ -87,11 +91,10 @@ class Decoder:
                     self._advance(rows)
             except BaseException as error:
                 self._forget()  # The pass left slots unwritten.
-                at_least = len(active) <= 1 and self._limits.pass_tokens <= _MOST_DRAFTED
-                if at_least or not isinstance(error, torch.OutOfMemoryError):
+                if self._limits.are_least or not isinstance(error, torch.OutOfMemoryError):
                     raise
-                self._limits = self._limits._replace(rows=len(active)).halved()
-                tell(f"The device ran out of memory. Rows at a time are now {self._limits.rows}.")
+                self._limits = self._limits.halved()
+                tell("The device ran out of memory. Going on with half as much at a time.")
                 waiting.extendleft((row.key, row.answer) for row in reversed(active))
                 active = []
                 continue
@@ -114,11 +117,9 @@ class Decoder:
         for row in active:
             room -= row.take_unread(room)
         expected = sum(row.expected_tokens for row in active)
-        while (
-            room > 0
-            and len(active) < limits.rows
-            and not (active and expected > limits.cache_tokens)
-        ):
+        while room > 0 and len(active) < limits.rows:
+            if active and expected > limits.cache_tokens:
+                break
             if (job := next_job()) is None:
                 break
             row = _Row(*job, self._known_start(job[1]))

@@ -183,7 +183,7 @@ def _attend(
     _length, heads, width = by_token.shape
     output = by_token.new_empty(by_token.shape)
     for queries, slots, mask in tiles:
-        gathered = stored.index_select(0, slots.flatten()).unflatten(0, slots.shape)
+        gathered = stored.index_select(0, slots.flatten()).view(*slots.shape, 2, -1, width)
         keys, values = gathered.permute(2, 0, 3, 1, 4)
         # Heads that share their keys are stacked as one longer query, so keys are read only once.
         stacked = by_token[queries].transpose(1, 2).reshape(*keys.shape[:2], -1, width)

@@ -12,7 +12,7 @@ from nextstate.util.errors import NextstateError, unknown
 DTYPES = ("float32", "bfloat16", "float16")
 PARAMS = ("dtype", "revision", "seed")
 CPU_ROWS = 4
-GPU_ROWS = 1024
+GPU_ROWS = 2048
 
 
 class Settings(Struct, frozen=True, kw_only=True):
