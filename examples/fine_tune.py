@@ -116,7 +116,7 @@ def room_for_answers(model: str, lines: Dataset) -> int:
 
 
 def dtype() -> str:
-    """As for `hf:`, bfloat16 on a GPU that computes in it. The adapter stays in float32."""
+    """As for `hf:`, bfloat16 on a GPU that computes in it."""
     has_it = torch.cuda.is_available() and torch.cuda.is_bf16_supported(including_emulation=False)
     return "bfloat16" if has_it else "float32"
 
