@@ -14,7 +14,7 @@ from functools import partial
 from typing import Any, SupportsInt
 
 from nextstate.agents.episode import MOST_CALL_BYTES
-from nextstate.agents.hosted_world import HostedWorld, host_tools
+from nextstate.agents.hosted_world import HostedWorld, for_a_player
 from nextstate.api.agents import open_host
 from nextstate.api.arguments import layout, live_world
 from nextstate.api.options import Columns, Data, Names, PathLike, Tools
@@ -26,7 +26,7 @@ from nextstate.envs.commands import CommandTable
 from nextstate.envs.lifetime import closing_environments
 from nextstate.envs.registry import known_names
 from nextstate.envs.world import World
-from nextstate.simulators.environment import UnusablePrediction, simulate
+from nextstate.simulators.environment import UnusablePrediction
 from nextstate.simulators.options import SimulatorOptions
 from nextstate.simulators.registry import open_simulator
 from nextstate.util.errors import NextstateError, require_extra
@@ -178,9 +178,9 @@ class GameEnv(gymnasium.Env[str, object]):
         self._world: World
         with closing_environments() as opened:
             if data is None:
-                how = layout(errors=errors, tools=tools)
+                how = layout(None, shape, unordered, errors=errors, tools=tools)
                 named = game if world is None else world
-                real = live_world(named, shape, unordered, examine=False, tasks=tasks, how=how)
+                real = live_world(named, how, examine=False, tasks=tasks)
                 if discrete and real.has_real_tools:
                     raise NextstateError("Calls to tools cannot be numbered. Leave out discrete.")
                 if discrete:
@@ -204,10 +204,9 @@ class GameEnv(gymnasium.Env[str, object]):
                 real = self._real = self._world = HostedWorld(self._resources.enter_context(host))
             opened.clear()  # `close` does it from here on.
         self.game = getattr(real, "game", real)
-        self._takes_calls = isinstance(self._world, HostedWorld)
         self.render_mode = render_mode
         self.observation_space = _AnyText(_MAX_OBSERVATION)
-        space = _Calls(MOST_CALL_BYTES) if self._takes_calls else _Commands(_MAX_COMMAND)
+        space = _Calls(MOST_CALL_BYTES) if self._world.schemas else _Commands(_MAX_COMMAND)
         self.action_space = self._command_space = space
         if discrete:
             self.action_space = gymnasium.spaces.Discrete(len(self.commands))
@@ -217,7 +216,7 @@ class GameEnv(gymnasium.Env[str, object]):
         self._at: Step | None = None
 
     def __getstate__(self) -> dict[str, object]:
-        if self._takes_calls:
+        if self._world.schemas:
             raise NextstateError(
                 "An environment of tools cannot be pickled. Make one in each process."
             )
@@ -256,7 +255,7 @@ class GameEnv(gymnasium.Env[str, object]):
         self._episodes = self._episodes + 1 if seed is None else 0
         self._end_episode()
         start = self._world.start(self._variant)
-        parts = [start.task_text, self._observation(start)]
+        parts = [start.task_text, self._world.observation(start)]
         return "\n".join(filter(None, parts))[:_MAX_OBSERVATION], self._arrive(start)
 
     def step(self, action: object) -> tuple[str, float, bool, bool, dict[str, object]]:
@@ -275,13 +274,11 @@ class GameEnv(gymnasium.Env[str, object]):
             return str(error), 0.0, False, True, self._arrive(before) | {"fault": str(error)}
         reward = float(after.reward)
         if self._rewards_wins:
-            reward = float(self._is_won(after) and not self._rewards)
+            reward = float(self._world.won_variant(self._variant, after) and not self._rewards)
         self._rewards += reward
         info = self._arrive(after)
-        ended = (
-            after.done or bool(info["won"]) if self._takes_calls else self._world.terminal(after)
-        )
-        return self._observation(after), reward, ended, False, info
+        ended = after.done or bool(info["won"] and self._world.ends_when_won)
+        return self._world.observation(after)[:_MAX_OBSERVATION], reward, ended, False, info
 
     def render(self) -> Any:
         """What a player would see, if `render_mode` is "ansi"."""
@@ -293,24 +290,21 @@ class GameEnv(gymnasium.Env[str, object]):
             self._end_episode()
 
     def _end_episode(self) -> None:
-        if self._takes_calls and self._at is not None:
+        if self._at is not None:
             at, self._at = self._at, None
             self._world.release(at)
 
     def _open(self) -> None:
-        self._world = self._real
         self._resources = ExitStack()
         self._resources.callback(self._real.close)
-        simulated = None
+        simulator = None
         if self._simulator is not None:
             opened = open_simulator(self._simulator, self._options)
             simulator = self._resources.enter_context(opened)
-            self._world = simulated = simulate(simulator, self._real, self._answer, self._rules)
-        if self._real.has_real_tools:
-            self._world = host_tools(self._real, simulated)
+        self._world = for_a_player(self._real, simulator, self._answer, self._rules)
 
     def _action(self, action: object) -> Json:
-        if not self._takes_calls:
+        if not self._world.schemas:
             return self._table.action(self._command(action))
         if not isinstance(action, dict | str):
             raise NextstateError(
@@ -338,21 +332,12 @@ class GameEnv(gymnasium.Env[str, object]):
             raise gymnasium.error.ResetNeeded("Call reset() first.")
         return self._at
 
-    def _observation(self, at: Step) -> str:
-        shows_state = not (at.observation or self._takes_calls)
-        return (self._world.describe(at) if shows_state else at.observation)[:_MAX_OBSERVATION]
-
-    def _is_won(self, at: Step) -> bool:
-        if self._takes_calls:
-            return self._world.won_variant(self._variant, at)
-        return self._world.won(at.without_memory())
-
     def _arrive(self, at: Step) -> dict[str, object]:
         """Go on to a step, and return its `info`."""
         world, self._at = self._world, at
         self._command_space.offered = self._offered(world, at)
         of_tools: dict[str, object] = {}
-        if self._takes_calls:
+        if world.schemas:
             of_tools = {"tools": deepcopy(list(world.schemas)), "error": at.error}
         return of_tools | {
             "state": world.public_state(at),
@@ -360,7 +345,7 @@ class GameEnv(gymnasium.Env[str, object]):
             "task": at.task_text,
             "variant": self._variant,
             "score": world.score(at, self._rewards),
-            "won": self._is_won(at),
+            "won": world.won_variant(self._variant, at),
         }
 
 

@@ -1,10 +1,10 @@
 """`Episode`: one agent's calls to tools, in a simulator or in the real world."""
 
 import threading
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import AbstractContextManager, ExitStack, nullcontext
+from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager, ExitStack
 from copy import deepcopy
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from nextstate.core.actions import action_text
 from nextstate.core.chance import Chance
@@ -17,6 +17,9 @@ from nextstate.core.transition import Transition
 from nextstate.envs.world import World
 from nextstate.simulators.environment import SimulatedEnvironment, UnusablePrediction
 from nextstate.util.errors import NextstateError, UserCodeError, WorldError
+
+if TYPE_CHECKING:
+    from nextstate.agents.tool_host import ToolHost
 
 MOST_CALL_BYTES = 1_000_000
 
@@ -34,33 +37,25 @@ class Episode(AbstractContextManager["Episode"]):
     """It has a `task`, `tools` in OpenAI's form, `call`, and the `state` so far.
 
     `on_step` is given each call that reached the world, with its outcome. `failure` says why the
-    real world could not go on, if it could not. A simulator is asked while `slots` is held, and
-    `warn` is told why it failed, since that may show more than an agent should see. The `seed`
-    and a call's number decide its chance.
+    real world could not go on, if it could not. The `seed` and a call's number decide its chance.
     """
 
     def __init__(
         self,
-        world: World,
+        host: "ToolHost",
         start: Step,
-        tools: Sequence[Schema],
+        seed: str,
         on_step: OnStep | None = None,
-        *,
-        seed: str = "",
-        calls_as_text: bool = False,
         max_call_bytes: int = MOST_CALL_BYTES,
-        slots: AbstractContextManager[object] | None = None,
-        warn: Callable[[str], None] = lambda _: None,
     ) -> None:
         self.task, self.failure = start.task_text, ""
         self.at = start
         """The last step, with its memory."""
         self.resources = ExitStack()
         """What closes with it."""
-        self._world, self._on_step = world, on_step
-        self._max_call_bytes, self._slots, self._warn = max_call_bytes, slots or nullcontext(), warn
-        self._calls_as_text, self._seed, self._steps = calls_as_text, seed, 0
-        self._schemas = {schema_name(schema): schema for schema in tools}
+        self._host, self._world, self._on_step = host, host.world, on_step
+        self._max_call_bytes, self._seed, self._steps = max_call_bytes, seed, 0
+        self._schemas = {schema_name(schema): schema for schema in host.tools}
         self._lock, self._is_open = threading.Lock(), True
 
     @property
@@ -111,14 +106,14 @@ class Episode(AbstractContextManager["Episode"]):
     def _take(
         self, name: str, arguments: dict[str, Json], is_awaited: Callable[[], bool]
     ) -> ToolReply:
-        world, before = self._world, self.at
+        host, world, before = self._host, self._world, self.at
         action: Json = {"name": name, "arguments": arguments}
-        if self._calls_as_text:
+        if host.calls_as_text:
             action = action_text(action)
-        if isinstance(world, SimulatedEnvironment):
+        if host.simulated:
             fault = argument_fault(self._schemas[name], arguments)
-            with self._slots:
-                after = _simulated(world, before, action, fault, self._warn)
+            with host.slots:
+                after = _simulated(host.simulated, before, action, fault, host.warn)
             if not is_awaited():
                 return error_reply("the call was given up")
         else:

@@ -3,16 +3,16 @@
 from collections.abc import Sequence
 from typing import Any
 
-from nextstate.agents.episode import error_reply
+from nextstate.agents.episode import Episode, error_reply
 from nextstate.agents.tool_host import ToolHost
 from nextstate.core.chance import current_seed
 from nextstate.core.json_values import Json
 from nextstate.core.step import Step
 from nextstate.core.tools.calls import given_call
 from nextstate.core.tools.schemas import is_read_only, schema_part
-from nextstate.envs.tools.world import ToolWorld
 from nextstate.envs.world import World, WorldWrapper
-from nextstate.simulators.environment import SimulatedEnvironment
+from nextstate.simulators.environment import simulate
+from nextstate.simulators.protocol import BaseSimulator
 
 _NO_CALL = 'an action is a call: {"name": TOOL, "arguments": {...}}'
 _BLANKS = {"string": "", "integer": 1, "number": 1, "boolean": False, "array": [], "object": {}}
@@ -24,8 +24,8 @@ class HostedWorld(WorldWrapper):
     def __init__(self, host: ToolHost) -> None:
         super().__init__(host.world)
         self.host, self.schemas = host, host.tools
-        self.has_real_tools = not host.is_simulated
-        may_call_any = host.is_simulated or host.world.disposable
+        self.has_real_tools = not host.simulated
+        may_call_any = host.simulated or host.world.disposable
         self._blank_calls = [
             _blank_call(schema_part(schema, "function"))
             for schema in host.tools
@@ -33,18 +33,16 @@ class HostedWorld(WorldWrapper):
         ]
 
     def start(self, variant: int) -> Step:
-        world = self.host.world
-        if isinstance(world, ToolWorld) and world.tasks:
-            world.check_variant(variant)
-            world.goal(variant)  # Its own episode must not fall inside this one.
-        return self.host.open(variant).at
+        self.inner.check_variant(variant)
+        self.inner.settle_goal(variant)
+        return self.host.start(variant)
 
     def commands(self, at: Step) -> Sequence[Json]:
         """A call with blank values to each tool that may be tried out."""
         return self._blank_calls
 
     def step(self, at: Step, action: Json) -> Step:
-        episode = self.host.resume(at, current_seed())
+        episode = Episode(self.host, at, current_seed())
         call = given_call(action)
         reply = episode.reply(*call) if call else error_reply(_NO_CALL)
         after = at.replace(reward=0) if episode.at is at else episode.at
@@ -54,14 +52,18 @@ class HostedWorld(WorldWrapper):
         return self.host.won(variant, at)
 
     def release(self, at: Step) -> None:
-        if self.has_real_tools:
-            self.inner.release(at)
+        self.inner.release(at)
+
+    def observation(self, at: Step) -> str:
+        """An agent is never shown the state."""
+        return at.observation
 
 
-def host_tools(real: World, simulated: SimulatedEnvironment | None = None) -> HostedWorld:
-    """A world's tools, or their simulator. The oracle is the world itself."""
-    acting = real if simulated is None or simulated.simulator.sees_memory else simulated
-    return HostedWorld(ToolHost(acting, real.schemas))
+def for_a_player(real: World, simulator: BaseSimulator | None, answer: str, rules: object) -> World:
+    """A world or its simulator, in which a bad call to a tool only gets an error as its reply."""
+    if real.has_real_tools:
+        return HostedWorld(ToolHost(real, simulator, answer, rules))
+    return simulate(simulator, real, answer, rules) if simulator else real
 
 
 def _blank_call(function: dict[str, Any]) -> Json:

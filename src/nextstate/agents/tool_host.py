@@ -6,11 +6,11 @@ from contextlib import AbstractContextManager, ExitStack
 from itertools import count
 
 from nextstate.agents.episode import MOST_CALL_BYTES, Episode, OnStep
-from nextstate.agents.goals import check_won
 from nextstate.core.step import Step
 from nextstate.core.tools.schemas import Schema
 from nextstate.envs.world import World
-from nextstate.simulators.environment import SimulatedEnvironment
+from nextstate.simulators.environment import simulate
+from nextstate.simulators.protocol import BaseSimulator
 from nextstate.util.terminal import tell
 
 _MOST_STARTS = 1000
@@ -18,25 +18,35 @@ _MOST_WARNINGS = 20
 
 
 class ToolHost(AbstractContextManager["ToolHost"]):
-    """`world` is a `SimulatedEnvironment`, or the real one. `resources` close with the host.
+    """Its `world` is the `simulated` one, or the `real` one. The oracle is the real world itself.
 
-    `calls_as_text` is for a log that has its calls as JSON text, since its simulators expect that.
+    `tools` stand in for the world's own. `resources` close with the host.
     """
 
-    def __init__(self, world: World, tools: Sequence[Schema], calls_as_text: bool = False) -> None:
-        self.world, self.tools, self._calls_as_text = world, tools, calls_as_text
-        self.resources = ExitStack()
-        self._starts: dict[int, Step] = {}
-        self._lock, self._seeds = threading.Lock(), count()
-        self.real, simulator = world, None
-        if isinstance(world, SimulatedEnvironment):
-            self.real, simulator = world.inner, world.simulator
-        self.is_simulated = simulator is not None
+    calls_as_text = False
+    """For a log that has its calls as JSON text, since its simulators expect that."""
+
+    def __init__(
+        self,
+        real: World,
+        simulator: BaseSimulator | None = None,
+        answer: str = "diff",
+        rules: object = None,
+        tools: Sequence[Schema] = (),
+    ) -> None:
+        if simulator and simulator.sees_memory:
+            simulator = None
+        self.real, self.tools = real, tools or real.schemas
+        self.simulated = simulate(simulator, real, answer, rules) if simulator else None
+        self.world = self.simulated or real
         self.is_uncapped = bool(simulator and simulator.cost_warning(1))
         """Whether calls cost money, and nothing caps that."""
         self.concurrency = simulator.concurrency if simulator else 1
-        """How many calls the simulator takes at once. Others wait."""
-        self._slots = threading.Semaphore(self.concurrency)
+        self.slots = threading.Semaphore(self.concurrency)
+        """One is held while the simulator is asked."""
+        self.resources = ExitStack()
+        self._starts: dict[int, Step] = {}
+        self._lock, self._seeds = threading.Lock(), count()
         self._warnings: set[str] = set()
 
     def open(
@@ -47,44 +57,33 @@ class ToolHost(AbstractContextManager["ToolHost"]):
         seed: str | None = None,
     ) -> Episode:
         """Close it when done. Without a `seed`, each episode has the next one."""
-        world = self.world
-        world.check_variant(variant)
-        if isinstance(world, SimulatedEnvironment):
-            start = self._simulated_start(world, variant)
-        else:
-            start = world.start(variant)
+        self.world.check_variant(variant)
         seed = str(next(self._seeds)) if seed is None else seed
-        return self.resume(start, f"{seed} {variant}", on_step, max_call_bytes)
+        return Episode(self, self.start(variant), f"{seed} {variant}", on_step, max_call_bytes)
 
-    def resume(
-        self,
-        at: Step,
-        seed: str,
-        on_step: OnStep | None = None,
-        max_call_bytes: int = MOST_CALL_BYTES,
-    ) -> Episode:
-        """An episode that goes on from a step."""
-        return Episode(
-            self.world,
-            at,
-            self.tools,
-            on_step,
-            seed=seed,
-            calls_as_text=self._calls_as_text,
-            max_call_bytes=max_call_bytes,
-            slots=self._slots,
-            warn=self.warn,
-        )
+    def start(self, variant: int) -> Step:
+        """For a simulator, each real start is made only once, since it may take a new process."""
+        if not self.simulated:
+            return self.real.start(variant)
+        with self._lock:
+            if variant not in self._starts:
+                if len(self._starts) >= _MOST_STARTS:
+                    self._starts.clear()
+                self._starts[variant] = self.simulated.start_from(self.real.first_step(variant))
+            return self._starts[variant]
 
     def won(self, variant: int, at: Step) -> bool:
         """Whether an episode's step wins its variant, by the real world's goal."""
-        if self.is_simulated:
+        if self.simulated:
             at = at.without_memory()
-            check_won(self.real, at)
+            self.real.check_won(at)
         return self.real.won_variant(variant, at)
 
     def warn(self, message: str) -> None:
-        """Say each of the first few once. A pipe that nobody reads would block at more."""
+        """Tell the operator what an agent should not see, such as why a simulator failed.
+
+        Each of the first few is said once. A pipe that nobody reads would block at more.
+        """
         if message not in self._warnings and len(self._warnings) < _MOST_WARNINGS:
             self._warnings.add(message)
             is_last = len(self._warnings) == _MOST_WARNINGS
@@ -92,12 +91,3 @@ class ToolHost(AbstractContextManager["ToolHost"]):
 
     def __exit__(self, *_: object) -> None:
         self.resources.close()
-
-    def _simulated_start(self, world: SimulatedEnvironment, variant: int) -> Step:
-        """The real world is asked once for each variant, since a start may take a new process."""
-        with self._lock:
-            if variant not in self._starts:
-                if len(self._starts) >= _MOST_STARTS:
-                    self._starts.clear()
-                self._starts[variant] = world.start_from(world.inner.first_step(variant))
-            return self._starts[variant]

@@ -9,7 +9,6 @@ from operator import index
 from typing import Any
 
 from nextstate.agents.episode import Episode
-from nextstate.agents.goals import check_won
 from nextstate.agents.tool_host import ToolHost
 from nextstate.agents.tool_methods import tool_method
 from nextstate.core.tools.schemas import schema_name
@@ -56,8 +55,8 @@ class ToolEnvironment:
         if self._no_goal:
             raise NextstateError(self._no_goal)
         at = self._current().at
-        if not self._host.is_simulated:  # Rollouts take turns in it.
-            check_won(self._host.real, at)
+        if not self._host.simulated:  # Rollouts take turns in it.
+            self._host.real.check_won(at)
         return self._host.won(self.variant, at)
 
     def _current(self) -> Episode:

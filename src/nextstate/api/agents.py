@@ -3,12 +3,11 @@
 import inspect
 from collections.abc import Callable
 from contextlib import ExitStack
-from itertools import islice
 from typing import TYPE_CHECKING, Annotated, Any
 
 from nextstate.api import options
-from nextstate.api.arguments import layout, listed, live_world, opened
-from nextstate.api.options import Data, Names
+from nextstate.api.arguments import layout, live_world, logged_worlds, opened
+from nextstate.api.options import Data
 from nextstate.api.public import ModelUse, P, public
 from nextstate.envs.lifetime import closing_environments
 from nextstate.util.errors import NextstateError
@@ -18,13 +17,6 @@ from nextstate.util.options import Option
 if TYPE_CHECKING:
     from nextstate.agents.episode import Episode
     from nextstate.agents.tool_host import ToolHost
-    from nextstate.core.tools.schemas import Schema
-    from nextstate.data.readers.columns import Layout
-    from nextstate.evaluate.episodes.recorded import RecordedWorld
-    from nextstate.simulators.protocol import BaseSimulator
-
-_CALLS_READ = 20_000
-"""To infer the tools' schemas."""
 
 HostFlags = Annotated[Any, ModelUse(knows_all_prompts=False)]
 StartsData = Annotated[Data | None, Option("A log of tool calls. Its episodes give the starts.")]
@@ -51,7 +43,6 @@ def open_host(
 ) -> "ToolHost":
     """From the flags of a command that lets agents act. It owns what it opens: close it."""
     from nextstate.agents.tool_host import ToolHost
-    from nextstate.simulators.environment import simulate
 
     if (data is None) == (world is None):
         raise NextstateError("Give either --data, a log of tool calls, or a live --world.")
@@ -59,17 +50,20 @@ def open_host(
         asked = resources.enter_context(opened(simulator, flags))
         how = layout(columns, shape, unordered, errors=errors, tools=tools, learned=asked.unordered)
         if data is None:
-            real = live_world(
-                world, shape, unordered, asked.unordered, examine=False, tasks=tasks, how=how
-            )
-            schemas, calls_as_text = real.schemas, False
+            real = live_world(world, how, examine=False, tasks=tasks)
+            schemas = real.schemas
         else:
-            logged, schemas = _logged_starts(asked, data, games, how)
-            real, calls_as_text = logged, isinstance(logged.rows(0)[0].action, str)
+            logged, *others = logged_worlds(asked, data, games, how).values()
+            if others:
+                raise NextstateError(
+                    f"The log has several worlds. Choose one: --games {logged.name}"
+                )
+            logged.variants = len(logged.paths)
+            real, schemas = logged, logged.schemas or logged.inferred_tools()
         if not schemas:
             raise NextstateError(f"{real.name} has no tools. Give their schemas with --tools FILE.")
-        acting = real if asked.sees_memory else simulate(asked, real, answer, rules)
-        host = ToolHost(acting, schemas, calls_as_text)
+        host = ToolHost(real, asked, answer, rules, schemas)
+        host.calls_as_text = any(isinstance(row.action, str) for row in real.recorded_rows(0))
         for close in environments.values():
             resources.callback(close)
         environments.clear()
@@ -104,35 +98,3 @@ def open_episode(
         episode = host.open(variant, seed=str(seed))
         episode.resources.push(on_failure.pop_all())
     return episode
-
-
-def _logged_starts(
-    simulator: "BaseSimulator", data: Data, games: Names | None, how: "Layout"
-) -> tuple["RecordedWorld", "list[Schema]"]:
-    """A log's one world, and its tools."""
-    from nextstate.core.tools.arguments import inferred_schemas
-    from nextstate.core.tools.calls import as_call
-    from nextstate.data.source import choose_worlds, is_named, open_source
-    from nextstate.evaluate.episodes.recorded import RecordedWorld, recorded_worlds
-    from nextstate.evaluate.episodes.run import MAX_EPISODES
-    from nextstate.simulators.protocol import Workload
-
-    if simulator.sees_memory:
-        raise NextstateError(
-            "The oracle is the live world itself. Give --world in place of --data."
-        )
-    log = None if is_named(data) else open_source(data, how).log
-    if log is None:
-        raise NextstateError("Agents act in a log of tool calls, and this data has rows of games.")
-    names = choose_worlds(log.path, listed("games", games), log.games())
-    if len(names) > 1:
-        raise NextstateError(f"{log.path} has several worlds. Choose one: --games {names[0]}")
-    [world] = recorded_worlds(log, names, 1, None, MAX_EPISODES, 0).values()
-    assert isinstance(world, RecordedWorld)
-    world.variants = len(world.first_variants(MAX_EPISODES))
-    simulator.bind(Workload({world.name: None}, log))
-    if world.schemas:
-        return world, list(world.schemas)
-    rows = (log[world.name, number] for number in islice(log.ids(world.name), _CALLS_READ))
-    calls = ((as_call(row.action), row.tool_judge()) for row in rows)
-    return world, inferred_schemas((call, judge.fails) for call, judge in calls if call and judge)

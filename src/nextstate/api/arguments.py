@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from nextstate.data.dataset import Dataset
     from nextstate.data.readers.columns import Layout
     from nextstate.envs.world import World
+    from nextstate.evaluate.episodes.recorded import RecordedWorld
     from nextstate.evaluate.one_step.records import Condition
     from nextstate.models.model import Model
     from nextstate.simulators.protocol import BaseSimulator
@@ -63,30 +64,52 @@ def layout(
 
 def live_world(
     world: object,
-    shape: str | None = None,
-    unordered: Names | None = None,
-    learned: Sequence[str] = (),
+    how: "Layout | None" = None,
     *,
     examine: bool = True,
     tasks: PathLike | None = None,
-    how: "Layout | None" = None,
 ) -> "World":
-    """What `--world` names, with `--shape` and `--unordered` in place of its own.
-
-    Without `--unordered`, the keys that a simulator `learned` join the world's own. A world of
-    tools takes `--tasks`, and from `how` its `--tools`, `--judge`, `--errors` and `--ignore`.
-    """
+    """What `--world` names, shaped and judged as `how` says. A world of tools takes `--tasks`."""
     from nextstate.envs.registry import open_world
     from nextstate.envs.tools.world import ToolOptions
 
-    flags = ToolOptions(None if tasks is None else Path(tasks).expanduser())
-    if how is not None:
-        flags = flags._replace(schemas=how.tools, judging=how.judging)
-    keys = listed("unordered", unordered or None)
-    learned = learned if unordered is None else ()
+    how = how or layout()
+    flags = ToolOptions(None if tasks is None else Path(tasks).expanduser(), how.tools, how.judging)
+    keys, learned = how.unordered or None, how.learned_unordered
     return open_world(
-        world, shape, keys, examine=examine, learned_unordered=learned, tool_options=flags
+        world, how.shape, keys, examine=examine, learned_unordered=learned, tool_options=flags
     )
+
+
+def logged_worlds(
+    simulator: "BaseSimulator",
+    data: Data,
+    games: Names | None,
+    how: "Layout",
+    horizon: int = 1,
+    limit: int | None = None,
+    seed: int = 0,
+) -> "dict[str, RecordedWorld]":
+    """The worlds of the log that `--data` names, with the first steps of their episodes."""
+    from nextstate.data.source import choose_worlds, is_named, open_source
+    from nextstate.evaluate.episodes.recorded import recorded_worlds
+    from nextstate.simulators.protocol import Workload
+
+    if simulator.sees_memory:
+        raise NextstateError(
+            "The oracle is the live world itself, and a log holds only recorded steps. Give "
+            "--world in place of --data."
+        )
+    log = None if is_named(data) else open_source(data, how).log
+    if log is None:
+        raise NextstateError(
+            "This needs the episodes of a log, and the data has single rows of games. To roll out "
+            "the games themselves, leave out --data."
+        )
+    names = choose_worlds(log.path, listed("games", games), log.games())
+    worlds = recorded_worlds(log, names, horizon, limit, seed)
+    simulator.bind(Workload(dict.fromkeys(worlds), log))
+    return worlds
 
 
 def opened(simulator: object, flags: Mapping[str, object]) -> "BaseSimulator":

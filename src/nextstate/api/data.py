@@ -174,8 +174,9 @@ def record(
     if policy not in POLICIES:
         raise unknown("policy", policy, POLICIES)
     check_suffix(out)
-    how = layout(errors=errors, ignore=ignore, tools=tools)
-    live = live_world(world, shape, unordered, tasks=tasks, how=how)
+    live = live_world(
+        world, layout(None, shape, unordered, None, errors, ignore, tools), tasks=tasks
+    )
     if "tick" in live.format.tasks:
         raise NextstateError(
             f"{live.name} is a game of our engine, whose rows have phases. Make them with "

@@ -32,20 +32,18 @@ def environment_factory(
     **flags: HostFlags,
 ) -> "EnvironmentFactory":
     """What TRL's `GRPOTrainer` takes as `environment_factory`, for a `with` block."""
-    from nextstate.agents.goals import check_won
     from nextstate.agents.trl import EnvironmentFactory
-    from nextstate.envs.tools.world import ToolWorld
 
     no_goal = "" if data is None else _NO_GOAL
     with ExitStack() as on_failure:
         host = on_failure.enter_context(open_host(simulator, data=data, world=world, **flags))
         rewards = not no_goal if reward is None else reward
-        if host.is_simulated and isinstance(host.real, ToolWorld) and host.real.hides_won:
+        if host.simulated and host.real.hides_won:
             no_goal = _NO_STATE
         if rewards and no_goal:
             raise NextstateError(no_goal)
         if rewards:
-            check_won(host.real)
+            host.real.check_won()
         factory = EnvironmentFactory(host, reward=rewards, no_goal=no_goal)
         on_failure.pop_all()
     return factory

@@ -6,7 +6,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Annotated, Any
 
 from nextstate.api import options
-from nextstate.api.arguments import layout, listed, live_world, opened, processes
+from nextstate.api.arguments import layout, listed, live_world, logged_worlds, opened, processes
 from nextstate.api.options import Data, Names, PathLike
 from nextstate.api.outputs import perform
 from nextstate.api.public import public
@@ -98,12 +98,11 @@ def rollout(
     with _opened(simulator, flags, concurrency) as asked:
         cpus = processes(concurrency) or cores()
         chosen = EpisodeOptions(variants, first_variant, answer, rules, cpus)
+        how = layout(columns, shape, unordered, judge, errors, ignore, tools, asked.unordered)
         if data is None:
-            how = layout(judge=judge, errors=errors, ignore=ignore, tools=tools)
-            worlds = _live(asked, world, shape, unordered, chosen, dry_run, tasks, how)
+            worlds = _live(world, how, chosen, dry_run, tasks)
         else:
-            how = layout(columns, shape, unordered, judge, errors, ignore, tools, asked.unordered)
-            worlds = _recorded(asked, data, games, how, horizon, limit, seed)
+            worlds = dict(logged_worlds(asked, data, games, how, horizon, limit, seed))
         new_run = partial(EpisodeRun, asked, protocol, chosen)
         work = new_run(worlds) if worlds else _run_in_games(new_run, games, out, asked.prompted)
         return perform(work, out, dry_run, False, progress)
@@ -148,7 +147,9 @@ def plan(
         calls = budget or (LANGUAGE_MODEL_BUDGET if asked.prompted else BUDGET)
         cpus = processes(concurrency) or cores()
         chosen = EpisodeOptions(variants, first_variant, answer, rules, cpus)
-        worlds = _live(asked, world, shape, unordered, chosen, dry_run)
+        worlds = _live(
+            world, layout(None, shape, unordered, learned=asked.unordered), chosen, dry_run
+        )
         new_run = partial(EpisodeRun, asked, Plans(calls, replan, seed), chosen)
         work = new_run(worlds) if worlds else _run_in_games(new_run, games, out, asked.prompted)
         return perform(work, out, dry_run, False, progress)
@@ -166,58 +167,22 @@ def _opened(
 
 
 def _live(
-    simulator: "BaseSimulator",
     world: object,
-    shape: str | None,
-    unordered: Names | None,
+    how: "Layout",
     chosen: "EpisodeOptions",
     dry_run: bool,
     tasks: PathLike | None = None,
-    how: "Layout | None" = None,
 ) -> "Worlds | None":
     """What `--world` names, if it is given."""
     if world is None:
-        if shape or unordered:
+        if how.shape or how.unordered:
             raise NextstateError("--shape and --unordered go with a live --world, or a log.")
         return None
-    found = live_world(
-        world, shape, unordered, simulator.unordered, examine=not dry_run, tasks=tasks, how=how
-    )
+    found = live_world(world, how, examine=not dry_run, tasks=tasks)
     first, variants = chosen.first_variant, chosen.variants
     if found.variants and variants > (there := len(found.variants_from(first, variants))):
         tell(f"Note: {found.name} has only {there:,} of the {variants:,} variants.")
     return {found.name: found}
-
-
-def _recorded(
-    simulator: "BaseSimulator",
-    data: Data,
-    games: Names | None,
-    how: "Layout",
-    horizon: int,
-    limit: int | None,
-    seed: int,
-) -> "Worlds":
-    from nextstate.data.source import choose_worlds, is_named, open_source
-    from nextstate.evaluate.episodes.recorded import recorded_worlds
-    from nextstate.evaluate.episodes.run import MAX_EPISODES
-    from nextstate.simulators.protocol import Workload
-
-    if simulator.name == "oracle":
-        raise NextstateError(
-            "The oracle is the live world itself, and a log holds only recorded steps. Give "
-            "--world in place of --data."
-        )
-    log = None if is_named(data) else open_source(data, how).log
-    if log is None:
-        raise NextstateError(
-            "A rollout follows the episodes of a log, and this data has single rows of our games. "
-            "Leave out --data to play the games themselves."
-        )
-    names = choose_worlds(log.path, listed("games", games), log.games())
-    worlds = recorded_worlds(log, names, horizon, limit, MAX_EPISODES, seed)
-    simulator.bind(Workload(dict.fromkeys(worlds), log))
-    return worlds
 
 
 def _run_in_games(

@@ -1,17 +1,15 @@
 """The `games` and `play` commands."""
 
-from typing import TYPE_CHECKING, Annotated, Any
+from contextlib import nullcontext
+from typing import Annotated, Any
 
 from nextstate.api import options
-from nextstate.api.arguments import live_world, opened
+from nextstate.api.arguments import layout, live_world, opened
 from nextstate.api.options import argument
 from nextstate.api.public import public
 from nextstate.simulators.options import SimulatorOptions
 from nextstate.util.errors import NextstateError
 from nextstate.util.options import Option
-
-if TYPE_CHECKING:
-    from nextstate.envs.world import World
 
 
 @public
@@ -64,43 +62,27 @@ def play(
     **flags: options.StepwiseFlags,
 ) -> None:
     """Play a game or a world, with Tab for completion, or with commands piped in, one a line."""
-    from nextstate.agents.hosted_world import host_tools
-    from nextstate.bytesized32.environment import GameWorld
+    from nextstate.agents.hosted_world import for_a_player
     from nextstate.bytesized32.play import CheckedGameSession, GameSession
     from nextstate.evaluate.play.session import Session
     from nextstate.evaluate.play.terminal import run_session
     from nextstate.evaluate.play.tool_session import ToolSession
-    from nextstate.simulators.environment import simulate
 
     if (game is None) == (world is None):
         raise NextstateError("Give either a GAME, such as boil-water, or --world.")
-    named = game if world is None else world
-
-    def begin(kind: type[Session], played: "World", label: str) -> None:
+    if simulator is None:
+        given = [parameter.flag for parameter in SimulatorOptions.from_flags(**flags).in_use()]
+        if answer != "diff":
+            given.append("--answer")
+        if rules is not None:
+            given.append("--rules")
+        if given:
+            raise NextstateError(f"{given[0]} goes with --simulator.")
+    with nullcontext() if simulator is None else opened(simulator, flags) as asked:
+        how = layout(None, shape, unordered, learned=asked.unordered if asked else ())
+        real = live_world(game if world is None else world, how, examine=False, tasks=tasks)
+        kind = ToolSession if real.has_real_tools else Session
+        if real.setting == "games":
+            kind = CheckedGameSession if asked else GameSession
+        played, label = for_a_player(real, asked, answer, rules), "model" if asked else kind.label
         run_session(kind(played, variant, show_changes=changes, label=label, seed=seed))
-
-    if simulator is not None:
-        with opened(simulator, flags) as asked:
-            real = live_world(named, shape, unordered, asked.unordered, examine=False, tasks=tasks)
-            simulated = simulate(asked, real, answer, rules)
-            if real.has_real_tools:
-                begin(ToolSession, host_tools(real, simulated), "model")
-            elif isinstance(real, GameWorld):
-                begin(CheckedGameSession, simulated, "model")
-            else:
-                begin(Session, simulated, "model")
-        return
-    given = [parameter.flag for parameter in SimulatorOptions.from_flags(**flags).in_use()]
-    if answer != "diff":
-        given.append("--answer")
-    if rules is not None:
-        given.append("--rules")
-    if given:
-        raise NextstateError(f"{given[0]} goes with --simulator.")
-    real = live_world(named, shape, unordered, examine=False, tasks=tasks)
-    if real.has_real_tools:
-        begin(ToolSession, host_tools(real), "change")
-    elif isinstance(real, GameWorld):
-        begin(GameSession, real, "action")
-    else:
-        begin(Session, real, "change")

@@ -117,7 +117,7 @@ def serve(
         served.world.check_variant(variant)
         log = None
         if record:
-            source = "simulated" if served.is_simulated else "real"
+            source = "simulated" if served.simulated else "real"
             log = stack.enter_context(CallLog(Path(record), served.world, served.tools, source))
         if served.is_uncapped:
             tell("Warning: each call is a paid request, and nothing caps them. Give --max-cost.")

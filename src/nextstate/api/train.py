@@ -118,7 +118,7 @@ def train(
         how.refuse_for("a game")
     rows: list[object] = []
     if world is not None:
-        live = live_world(world, shape, unordered, tasks=tasks, how=layout(tools=tools))
+        live = live_world(world, layout(None, shape, unordered, tools=tools), tasks=tasks)
         chosen = [live]
         if isinstance(live, ToolWorld):
             policy = "random" if no_solver else "mixed"

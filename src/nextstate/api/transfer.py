@@ -94,9 +94,7 @@ def transfer(
         opened = [stack.enter_context(open_agent(spec, of_agents, turns)) for spec in specs]
         players = _by_name(opened)
         how = layout(None, None, unordered, judge, errors, ignore, tools, asked.unordered)
-        real = _playable(
-            live_world(world, None, unordered, asked.unordered, examine=False, tasks=tasks, how=how)
-        )
+        real = _playable(live_world(world, how, examine=False, tasks=tasks))
         numbers = real.variants_from(first_variant, variants or real.variants or _VARIANTS)
         if variants and len(numbers) < variants:
             tell(f"Note: {real.name} has only {len(numbers):,} of the {variants:,} variants.")

@@ -36,6 +36,7 @@ class GameWorld(World):
 
     shape = search = "objects"
     default_rules = "builtin"
+    ends_when_won = False
     setting, noun, score_name = "games", "game", "score"
 
     def __init__(self, game: Game) -> None:
@@ -89,9 +90,6 @@ class GameWorld(World):
     def can_continue(self, at: Step[State]) -> bool:
         """Play goes on after a win or a loss."""
         return True
-
-    def terminal(self, at: Step[State]) -> bool:
-        return at.done
 
     def score(self, at: Step[State], rewards: float) -> float:
         return float(at.state.progress.score)

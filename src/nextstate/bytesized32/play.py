@@ -16,7 +16,7 @@ class GameSession(Session):
     """A game takes any text as a command, so an error is a bug in its code, and ends play."""
 
     recoverable = ()
-    help_command = "/help"
+    help_command, label = "/help", "action"
 
     def _step_lines(self, row: Transition) -> list[str]:
         acted = row.truth("action")

@@ -94,8 +94,7 @@ class CallRecorder(Recorder):
 
     def _episode(self, variant: int, name: str, seed: str) -> Generator[LogLine, None, None]:
         world, stats = self.world, self.stats
-        if world.tasks:
-            world.goal(variant)  # Its own episode must not fall inside this one.
+        world.settle_goal(variant)
         lead = self._lead(variant, seed)
         tools, has_state = world.schemas, world.format.has_state
         with closing(play_calls(world, variant, self.steps, seed, lead, self._experience)) as rows:

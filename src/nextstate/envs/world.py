@@ -81,6 +81,8 @@ class World(Environment):
     """Whether its episodes may take steps side by side, with none being played again."""
     has_real_tools = False
     """Whether a step may spend money or destroy data. Then nothing is tried out in it."""
+    ends_when_won = True
+    """Whether an agent's episode ends at a win, even if it is not `done`."""
     starts_alike = False
     """Whether its variants are only other seeds of play from one start."""
     search = "atoms"
@@ -206,7 +208,25 @@ class World(Environment):
 
     def won_variant(self, variant: int, at: Step) -> bool:
         """The same where the goal is a variant's own. The step may be a simulator's."""
-        return self.won(at)
+        return self.won(at.without_memory())
+
+    def settle_goal(self, variant: int) -> None:
+        """Play any episode that finds a variant's goal, which must not fall inside another."""
+
+    @property
+    def hides_won(self) -> bool:
+        """Whether its own `won` has no state to read, and so knows only the real episode."""
+        return False
+
+    def check_won(self, at: Step | None = None) -> None:
+        """Refuse a `won` that would judge another episode than this step's, or a start's."""
+
+    def check_episodes(self, *, searched: bool, by_oracle: bool) -> None:
+        """Refuse, before any step, a rollout or a plan that the world does not allow."""
+
+    def recorded_rows(self, variant: int) -> Sequence[Transition]:
+        """The steps of a variant's episode, if it was played already."""
+        return ()
 
     def release(self, at: Step) -> None:
         """End the episode that led to a step, and free what it holds, such as a process."""
@@ -214,10 +234,6 @@ class World(Environment):
     def can_continue(self, at: Step) -> bool:
         """Whether another step may follow."""
         return not at.done
-
-    def terminal(self, at: Step) -> bool:
-        """Whether an agent's episode ends here."""
-        return at.done or self.won(at.without_memory())
 
     def score(self, at: Step, rewards: float) -> float:
         """The episode's score, given the sum of its rewards."""
@@ -286,6 +302,10 @@ class World(Environment):
         """What a player would see in any state."""
         return "\n".join(self.format.lines(at))
 
+    def observation(self, at: Step) -> str:
+        """What a player is shown: the reply, or else the state."""
+        return at.observation or self.describe(at)
+
     def describe_failure(self, progress: Progress) -> str:
         """How an episode stands that is not won."""
         return "lost" if progress.over else "not won"
@@ -304,7 +324,7 @@ class WorldWrapper(World):
         self.rules, self.syntax = inner.rules, inner.syntax
         self.source, self.variants = inner.source, inner.variants
         self.random, self.portable = inner.random, inner.portable
-        self.has_chance = inner.has_chance
+        self.has_chance, self.ends_when_won = inner.has_chance, inner.ends_when_won
         self.noun, self.score_name = inner.noun, inner.score_name
         self.search, self.judging = inner.search, inner.judging
 
@@ -318,9 +338,6 @@ class WorldWrapper(World):
 
     def can_continue(self, at: Step) -> bool:
         return self.inner.can_continue(at)
-
-    def terminal(self, at: Step) -> bool:
-        return self.inner.terminal(at)
 
     def score(self, at: Step, rewards: float) -> float:
         return self.inner.score(at, rewards)

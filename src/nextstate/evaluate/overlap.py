@@ -5,7 +5,6 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from nextstate.core.tasks import TaskName
 from nextstate.data.dataset import Dataset
 from nextstate.envs.registry import Worlds
-from nextstate.evaluate.episodes.recorded import RecordedWorld
 from nextstate.simulators.protocol import BaseSimulator
 
 _CAUSE = "These figures do not show how it does on new ones."
@@ -39,27 +38,27 @@ def trained_episodes(
     simulator: BaseSimulator, worlds: Worlds, variants: Mapping[str, Sequence[int]]
 ) -> Iterator[str]:
     """A warning that counts the steps of a log's episodes, or else first states."""
-    seen = total = 0
-    explored: list[int] = []
-    log = False
+    records = {name: simulator.record(name, world.shape) for name, world in worlds.items()}
+    if not any(records.values()):
+        return
+    steps: list[bool] = []
+    seen, explored = 0, list[int]()
     for name, world in worlds.items():
-        record, numbers = simulator.record(name, world.shape), variants[name]
-        if isinstance(world, RecordedWorld):
-            log = True
-            total += sum(len(world.paths[n]) for n in numbers)
-            if record:
-                seen += sum(record.has_row(row, "full") for n in numbers for row in world.rows(n))
-            continue
-        total += len(numbers)
+        record = records[name]
+        for number in variants[name]:
+            if rows := world.recorded_rows(number):
+                steps += (bool(record and record.has_row(row, "full")) for row in rows)
+            elif record and not world.starts_alike:
+                seen += record.has_state(world.first_step(number))
         if record and not world.starts_alike:
-            seen += sum(record.has_state(world.first_step(n)) for n in numbers)
             explored += record.variants
-    if seen and log:
+    if any(steps):
         yield (
-            f"The model was trained on {seen:,} of the {total:,} steps of these episodes. {_CAUSE} "
-            f"{_ADVICE}"
+            f"The model was trained on {sum(steps):,} of the {len(steps):,} steps of these "
+            f"episodes. {_CAUSE} {_ADVICE}"
         )
     elif seen:
+        total = sum(map(len, variants.values()))
         advice = "--first-variant chooses others."
         if explored:
             last = max(explored)

@@ -115,9 +115,9 @@ class Session:
                 return await asyncio.wrap_future(job)
         except TimeoutError:
             late = f"no reply came within {self._settings.call_timeout:g} seconds"
-            if job is None or job.cancel() or (self._host.is_simulated and claim()):
+            if job is None or job.cancel() or (self._host.simulated and claim()):
                 return error_reply(f"{late}, and nothing was changed")
-            if self._host.is_simulated or job.done():
+            if self._host.simulated or job.done():
                 return await asyncio.wrap_future(job)
             self.failure = f"{late}, so the episode has failed"
             return error_reply(self.failure)
@@ -147,8 +147,8 @@ class Sessions:
         """Hashes of keys."""
         self._closing: set[asyncio.Task[None]] = set()
         self._starter = Workers()
-        self._simulating = Workers(host.concurrency) if host.is_simulated else None
-        self._one_at_a_time = not (host.is_simulated or host.world.overlaps)
+        self._simulating = Workers(host.concurrency) if host.simulated else None
+        self._one_at_a_time = not (host.simulated or host.world.overlaps)
 
     async def get(self, key: str, variant: int) -> Session:
         """A key's episode, which starts if the key is new. Raises `Refused`."""

@@ -26,6 +26,7 @@ from nextstate.envs.tools.call_maker import Experience
 from nextstate.envs.tools.goal import Goal, Value, lasting_values
 from nextstate.envs.tools.play import play_calls
 from nextstate.envs.tools.tasks import ToolTask, read_tasks
+from nextstate.envs.tools.won_check import check_reads_no_self
 from nextstate.envs.trajectories import Trajectory, restarting
 from nextstate.envs.world import Opaque
 from nextstate.util.errors import NextstateError, WorldError
@@ -363,9 +364,16 @@ class ToolWorld(LiveWorld):
             shown = own.without_observation_or_memory().replace(state=plain_copy(own.state))
             return bool(call_method(self.name, "won", self.environment.won, shown))
 
+    def check_won(self, at: Step | None = None) -> None:
+        has_won = type(self.environment).won is not Environment.won
+        if has_won and self.format.has_state and not (self.tasks or self.overlaps):
+            at = at or self.first_step(0)
+            shown = at.without_observation_or_memory().replace(state=plain_copy(at.state))
+            with self.lock:
+                check_reads_no_self(self.name, self.environment, shown)
+
     @property
     def hides_won(self) -> bool:
-        """Whether its own `won` has no state to read, and so knows only the real episode."""
         return not self.format.has_state and type(self.environment).won is not Environment.won
 
     def _for_hidden_won(self, position: _Position) -> Step:
@@ -379,6 +387,11 @@ class ToolWorld(LiveWorld):
         if not self.tasks:
             return self.won(at)
         return self.goal(variant).is_reached(at.state, self._fixed[variant])
+
+    def settle_goal(self, variant: int) -> None:
+        if self.tasks:
+            self.check_variant(variant)
+            self.goal(variant)
 
     def goal(self, variant: int) -> Goal:
         """Raises `NextstateError` for a task that cannot be decided."""
@@ -425,6 +438,15 @@ class ToolWorld(LiveWorld):
 
     def first_working(self, at: Step, actions: Iterable[Json]) -> Json | UnsetType:
         raise self.never_probed("A search")
+
+    def check_episodes(self, *, searched: bool, by_oracle: bool) -> None:
+        if searched:
+            raise self.never_probed("A plan's search")
+        self.playable_tools()
+        if by_oracle and not self.disposable:
+            raise NextstateError(
+                f"The oracle would make each call a second time, and {self.name} is not disposable."
+            )
 
     def faults(self, variants: int = 20) -> list[str]:
         raise self.never_probed("The check")

@@ -11,19 +11,23 @@ from threading import RLock
 
 from nextstate.core.json_values import Json
 from nextstate.core.step import Step
+from nextstate.core.tools.arguments import inferred_schemas
+from nextstate.core.tools.calls import as_call
+from nextstate.core.tools.schemas import Schema
 from nextstate.core.transition import Transition
 from nextstate.data.log import Log
 from nextstate.data.origins import origins
 from nextstate.data.rules import TOOLS
-from nextstate.envs.registry import Worlds
 from nextstate.envs.trajectories import Trajectory
 from nextstate.envs.world import World
-from nextstate.util.errors import NextstateError, WorldError
+from nextstate.evaluate.episodes.records import MAX_EPISODES, check_count
+from nextstate.util.errors import WorldError
 from nextstate.util.files import digest
 from nextstate.util.generic import grouped
 
 _ROWS_COMPARED = 50_000
 """Of each world, in the search for equal inputs with different outcomes."""
+_CALLS_READ = 20_000
 _LOCK = RLock()
 """A log reads its rows through one file."""
 
@@ -69,10 +73,16 @@ class RecordedWorld(World):
     def first_variants(self, count: int) -> Sequence[int]:
         return list(self.paths)
 
-    def rows(self, variant: int) -> list[Transition]:
-        """An episode's steps."""
+    def recorded_rows(self, variant: int) -> list[Transition]:
         with self.lock:
             return [self._log[self.name, number] for number in self.paths[variant]]
+
+    def inferred_tools(self) -> list[Schema]:
+        """Schemas that fit the log's calls."""
+        log, name = self._log, self.name
+        rows = (log[name, number] for number in islice(log.ids(name), _CALLS_READ))
+        calls = ((as_call(row.action), row.tool_judge()) for row in rows)
+        return inferred_schemas((call, judge.fails) for call, judge in calls if call and judge)
 
     def start_id(self, variant: int) -> str:
         """Equal for episodes that begin alike, or for the pieces of one episode.
@@ -92,10 +102,10 @@ class RecordedWorld(World):
         return {n: str(first.episode if one_start else first.start) for n, first in firsts.items()}
 
     def start(self, variant: int) -> Step:
-        return self.rows(variant)[0].before
+        return self.recorded_rows(variant)[0].before
 
     def trajectory(self, variant: int, horizon: int, lead: Sequence[Json], seed: str) -> Trajectory:
-        rows = self.rows(variant)
+        rows = self.recorded_rows(variant)
         return Trajectory(rows, recorded_name=rows[0].episode)
 
     def most_steps(self, variant: int, horizon: int) -> int:
@@ -109,8 +119,8 @@ class RecordedWorld(World):
 
 
 def recorded_worlds(
-    log: Log, names: Sequence[str], horizon: int, limit: int | None, most: int, seed: int
-) -> Worlds:
+    log: Log, names: Sequence[str], horizon: int, limit: int | None, seed: int
+) -> dict[str, RecordedWorld]:
     """With the first steps of every episode, or of a seeded sample of `limit` episodes."""
 
     def episodes() -> Iterator[tuple[str, int, Sequence[int]]]:
@@ -122,11 +132,10 @@ def recorded_worlds(
         return hashlib.sha256(f"{seed} {episode[0]} {episode[1]}".encode()).digest()
 
     if limit is None:
-        chosen = list(islice(episodes(), most + 1))
+        chosen = list(islice(episodes(), MAX_EPISODES + 1))
     else:
-        chosen = sorted(heapq.nsmallest(min(limit, most + 1), episodes(), key=hash_key))
-    if len(chosen) > most:
-        raise NextstateError(f"A run has at most {most:,} episodes. Take fewer with --limit.")
+        chosen = sorted(heapq.nsmallest(min(limit, MAX_EPISODES + 1), episodes(), key=hash_key))
+    check_count(len(chosen), "Take fewer with --limit")
     return {
         name: RecordedWorld(
             log, name, {number: path for _, number, path in own}, name == chosen[0][0]

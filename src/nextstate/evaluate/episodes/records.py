@@ -10,11 +10,13 @@ from msgspec import Struct, structs
 from nextstate.core.excerpts import shared_end, shared_start
 from nextstate.core.step import Progress
 from nextstate.simulators.environment import Fault
+from nextstate.util.errors import NextstateError
 
 Policy = Literal["solver", "random", "recorded"]
 """Who chooses a rollout's commands. Random play also takes over where the solver ends."""
 POLICIES: tuple[Policy, ...] = ("solver", "random")
 
+MAX_EPISODES = 100_000
 RESPONSE_CHARS = 8000
 """The most that a step keeps of a raw answer."""
 
@@ -142,6 +144,11 @@ class Plan(Struct, frozen=True, omit_defaults=True):
     @property
     def results(self) -> tuple[bool, bool]:
         return self.outcome == "won", self.outcome != "false_win"
+
+
+def check_count(episodes: int, advice: str = "Lower --variants") -> None:
+    if episodes > MAX_EPISODES:
+        raise NextstateError(f"A run has at most {MAX_EPISODES:,} episodes. {advice}.")
 
 
 def first_error(steps: Sequence[EpisodeStep]) -> int | None:

@@ -13,11 +13,9 @@ from nextstate.core.rules import Rules
 from nextstate.core.step import Step
 from nextstate.core.tasks import AnswerForm
 from nextstate.envs.registry import Worlds
-from nextstate.envs.tools.world import ToolWorld
 from nextstate.envs.world import Setting, World
 from nextstate.evaluate.episodes.plan import Plans
-from nextstate.evaluate.episodes.recorded import RecordedWorld
-from nextstate.evaluate.episodes.records import Plan, Rollout
+from nextstate.evaluate.episodes.records import Plan, Rollout, check_count
 from nextstate.evaluate.episodes.rollout import Rollouts
 from nextstate.evaluate.episodes.stored import EPISODES_FILE, EpisodesAbout, StoredEpisodes
 from nextstate.evaluate.overlap import trained_episodes
@@ -36,8 +34,6 @@ from nextstate.util.processes import ProcessPool
 from nextstate.util.terminal import tell
 
 Key = tuple[str, int, str]
-
-MAX_EPISODES = 100_000
 
 _WORTH_PROCESSES = 20_000
 """Fewer calls than this are made before a process would have started."""
@@ -67,14 +63,14 @@ class EpisodeRun(Work[Key, Rollout | Plan, Any]):
         options: EpisodeOptions,
         worlds: Worlds,
     ) -> None:
+        searches = isinstance(protocol, Plans)
         for world in worlds.values():
-            _check_tools(world, simulator, protocol)
+            world.check_episodes(searched=searches, by_oracle=simulator.sees_memory)
         numbers = {
             name: world.variants_from(options.first_variant, options.variants)
             for name, world in worlds.items()
         }
-        if sum(map(len, numbers.values())) * len(protocol.labels) > MAX_EPISODES:
-            raise NextstateError(f"A run has at most {MAX_EPISODES:,} episodes. Lower --variants.")
+        check_count(sum(map(len, numbers.values())) * len(protocol.labels))
         self.simulator, self.name, self.renews = simulator, simulator.name, simulator.in_memory
         self.protocol, self.kind = protocol, protocol.kind
         first = next(iter(worlds.values()))
@@ -82,7 +78,7 @@ class EpisodeRun(Work[Key, Rollout | Plan, Any]):
         same_setting = all(world.setting == first.setting for world in worlds.values())
         self._setting: Setting = first.setting if same_setting else "world"
         self.warnings = first_few([w for world in worlds.values() for w in world.warnings])
-        if isinstance(protocol, Plans) and simulator.prompted and not first.format.has_state:
+        if searches and simulator.prompted and not first.format.has_state:
             self.warnings.append(
                 "In the text shape a model predicts no reward and no `done`, so it finds no plan "
                 f"unless {first.name}'s `won` goes by the replies."
@@ -152,7 +148,7 @@ class EpisodeRun(Work[Key, Rollout | Plan, Any]):
         A log's chance changes nothing for a simulator that is asked only once.
         """
         return any(
-            env.has_chance and (env.is_sampled or not isinstance(env.inner, RecordedWorld))
+            env.has_chance and (env.is_sampled or env.inner.ground_truth is not None)
             for env in self._envs.values()
         )
 
@@ -250,19 +246,6 @@ def scaled(usage: Usage, times: float) -> Usage:
     cost = tokens.pop("cost")
     counts = {name: round(count * times) for name, count in tokens.items()}
     return structs.replace(usage, cost=cost and cost * times, **counts)
-
-
-def _check_tools(world: World, simulator: BaseSimulator, protocol: Rollouts | Plans) -> None:
-    """Refuse, before any call, what real tools do not allow."""
-    if not isinstance(world, ToolWorld):
-        return
-    if isinstance(protocol, Plans):
-        raise world.never_probed("A plan's search")
-    world.playable_tools()
-    if simulator.sees_memory and not world.disposable:
-        raise NextstateError(
-            f"The oracle would make each call a second time, and {world.name} is not disposable."
-        )
 
 
 def shown_at(world: World, start: Step) -> str:

@@ -33,6 +33,8 @@ class Session:
     recoverable: ClassVar[tuple[type[Exception], ...]] = (WorldError,)
     """The errors of the world after which play goes on."""
     help_command = "/commands"
+    label = "change"
+    """The usual one, in the real world."""
 
     def __init__(
         self, world: World, variant: int, *, show_changes: bool, label: str, seed: int = 0
@@ -57,7 +59,7 @@ class Session:
     def opening(self) -> str:
         """The task and the surroundings."""
         start = self.path[0]
-        parts = start.task_text, start.observation or self.world.describe(start)
+        parts = start.task_text, self.world.observation(start)
         return "\n\n".join(filter(None, parts))
 
     def tidied(self, line: str) -> str:

@@ -23,9 +23,8 @@ class ToolSession(Session):
         return [blanks.get(name, name) for name in map(schema_name, self.world.schemas)]
 
     def opening(self) -> str:
-        start = self.path[0]
         tools = "Tools: " + ", ".join(map(schema_name, self.world.schemas))
-        return "\n\n".join(filter(None, [start.task_text, start.observation, f"{tools}\n{_HOW}"]))
+        return "\n\n".join(filter(None, [super().opening(), f"{tools}\n{_HOW}"]))
 
     def tidied(self, line: str) -> str:
         return line.strip()

@@ -1,7 +1,6 @@
 """Letting an agent play one episode, and telling its faults from those of the world."""
 
 from collections.abc import Mapping
-from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 from nextstate.agents.episode import AgentView, Episode
@@ -15,14 +14,8 @@ class _EpisodeOver(BaseException):
     """It ends the agent's turn, even if the agent tries again after any `Exception`."""
 
 
-def play(
-    agent: Agent,
-    episode: Episode,
-    key: str,
-    max_calls: int,
-    slot: AbstractContextManager[object] | None = None,
-) -> tuple[Ending, str]:
-    """How the agent ended, and why if it did not finish. Each call holds the `slot`.
+def play(agent: Agent, episode: Episode, key: str, max_calls: int) -> tuple[Ending, str]:
+    """How the agent ended, and why if it did not finish.
 
     What a call raised is raised again here, even if the agent caught it.
     """
@@ -36,8 +29,7 @@ def play(
             raise _EpisodeOver
         try:
             check_stop()
-            with slot or nullcontext():
-                return episode.call(name, arguments)
+            return episode.call(name, arguments)
         except Exception as error:
             failures.append(error)
             raise _EpisodeOver from None

@@ -11,14 +11,15 @@ from msgspec import Struct, structs
 
 from nextstate.agents.episode import Episode
 from nextstate.agents.registry import Agent
+from nextstate.agents.tool_host import ToolHost
 from nextstate.core.formats.base import get_json_based_format
 from nextstate.core.log_line import LogLine
 from nextstate.core.step import Step
 from nextstate.core.tools.schemas import schema_name
 from nextstate.core.transition import Transition
 from nextstate.envs.tools.world import Service, ToolWorld
-from nextstate.envs.world import World
-from nextstate.evaluate.episodes.run import MAX_EPISODES, scaled, shown_at
+from nextstate.evaluate.episodes.records import check_count
+from nextstate.evaluate.episodes.run import scaled, shown_at
 from nextstate.evaluate.runs.folder import resumes
 from nextstate.evaluate.runs.journal import Journal
 from nextstate.evaluate.runs.work import DryRun, Work
@@ -36,7 +37,6 @@ from nextstate.evaluate.transfer.stored import (
 )
 from nextstate.evaluate.transfer.trace import AsTrace
 from nextstate.models.base import Usage
-from nextstate.simulators.environment import simulate
 from nextstate.simulators.protocol import BaseSimulator, Workload
 from nextstate.util.errors import NextstateError, Unanswered, WorldError
 from nextstate.util.files import digest, replacing, to_json
@@ -84,22 +84,18 @@ class TransferRun(Work[Key, Played, Any]):
         summarize: Callable[[Path, str | None], Any],
     ) -> None:
         self.total = len(agents) * len(options.variants) * options.repeats * len(_SIDES)
-        if self.total > MAX_EPISODES:
-            raise NextstateError(f"A run has at most {MAX_EPISODES:,} episodes. Lower --variants.")
+        check_count(self.total)
         self.name, self._simulator, self._agents = simulator.name, simulator, agents
         self.renews = simulator.in_memory or any(agent.in_memory for agent in agents.values())
         self._options, self._summarize, self._real = options, summarize, world
         self._world = AsTrace(world) if _needs_trace(simulator, world) else world
         """The real world as the simulator knows it."""
         self._rules = str(options.rules or world.default_rules)
-        self._simulated = (
-            None
-            if simulator.sees_memory
-            else simulate(simulator, self._world, options.answer, self._rules)
-        )
+        self._real_host = ToolHost(world)
+        self._host = ToolHost(self._world, simulator, options.answer, self._rules)
+        self._simulated = self._host.simulated
         self._record_of_training = simulator.record(world.name, self._world.shape)
         self._agent_slots = {n: threading.Semaphore(a.concurrency) for n, a in agents.items()}
-        self._simulator_slot = threading.Semaphore(simulator.concurrency)
 
     @cached_property
     def settings(self) -> dict[str, object]:
@@ -257,22 +253,22 @@ class TransferRun(Work[Key, Played, Any]):
         try:
             with self._agent_slots[key.agent]:
                 if key.side == "real":
-                    return self._play_in(self._real, key)[0]
+                    return self._play_in(key)[0]
                 return self._play_and_replay(key)
         except WorldError as error:
             return Played(*key, "failed", str(error))
 
     def _play_in(
-        self, world: World, key: Key, start: Step | None = None
+        self, key: Key, start: Step | None = None
     ) -> tuple[Played, list[Transition], Step]:
         """The episode, its steps and its last step. Only a simulator is given a `start`."""
         rows: list[Transition] = []
-        slot = None if start is None else self._simulator_slot
+        host, world = self._real_host if start is None else self._host, self._real
         first = world.start(key.variant) if start is None else start
-        with Episode(world, first, self._real.schemas, rows.append, seed=_seed(key)) as episode:
+        with Episode(host, first, _seed(key), rows.append) as episode:
             agent, name = self._agents[key.agent], f"{key.variant}.{key.repeat}"
             with self._checking_won(key.variant, first):
-                ending, reason = play(agent, episode, name, self._options.max_calls, slot)
+                ending, reason = play(agent, episode, name, self._options.max_calls)
             won = world.won_variant(key.variant, episode.at) if start is None else None
         start_id = self._start_id(key.variant, first) if key.side == "real" else ""
         calls = list(map(record_of, rows))
@@ -282,12 +278,12 @@ class TransferRun(Work[Key, Played, Any]):
         """The replay runs in the very start that the simulator got. The oracle has its own."""
         world, simulated = self._world, self._simulated
         if simulated is None:
-            played, rows, last = self._play_in(world, key)
+            played, rows, last = self._play_in(key)
         replay = Replay(world, key.variant, start := world.start(key.variant), _seed(key))
         with ExitStack() as stack:
             stack.callback(lambda: world.release(replay.at))
             if simulated:
-                played, rows, last = self._play_in(simulated, key, simulated.start_from(start))
+                played, rows, last = self._play_in(key, simulated.start_from(start))
             elif rows:
                 replay.align(rows[0].before)
             with self._checking_won(key.variant, start):

@@ -7,31 +7,20 @@ from functools import cache
 from typing import Any
 
 from nextstate.core.environment import Environment
-from nextstate.core.json_values import plain_copy
 from nextstate.core.step import Step
-from nextstate.envs.tools.world import ToolWorld
-from nextstate.envs.world import World
 from nextstate.util.errors import NextstateError
 
 _IMMUTABLE = str, bytes, int, float, tuple, frozenset, type(None)
 
 
-def check_won(world: World, at: Step | None = None) -> None:
-    """Refuse a `won` that reads what may change in `self`, at a step or else at the first start.
+def check_reads_no_self(name: str, environment: Environment, shown: Step) -> None:
+    """Refuse a `won` that reads what may change in `self`.
 
     A simulator never updates `self`, and real episodes that take turns overwrite it.
     """
-    if not isinstance(world, ToolWorld) or world.tasks or not world.format.has_state:
-        return
-    if world.overlaps or type(world.environment).won is Environment.won:
-        return
-    at = at or world.first_step(0)
-    shown = at.without_observation_or_memory().replace(state=plain_copy(at.state))
-    with world.lock:
-        read = _variables_read(world.environment, shown)
-    if read:
+    if read := _variables_read(environment, shown):
         raise NextstateError(
-            f"The `won` of {world.name} reads `self.{read[0]}`, which need not belong to the "
+            f"The `won` of {name} reads `self.{read[0]}`, which need not belong to the "
             "episode that is judged. Let it read only `at.state` and `at.task_text`. If no start "
             "or call ever changes `self`, say so with `overlaps = True`."
         )
