@@ -37,12 +37,26 @@ def query_key(row: Transition, task: TaskName = "full") -> int:
     return hash((action_key(state_format.key(query.state), query.action), query.task_text, after))
 
 
-def answered_keys(row: Transition, task: TaskName) -> set[int]:
-    """The `query_key`s whose outcomes a row shows: its own, and those of steps in its history."""
-    state_format, keys = row.format, {query_key(row, task)}
-    for state, action in state_format.earlier_steps(row.before.state):
-        keys.add(hash((action_key(state_format.key(state), action), row.before.task_text, None)))
-    return keys
+class HistoryKeys:
+    """The `query_key`s of the steps in a row's history. It is quickest along an episode."""
+
+    def __init__(self) -> None:
+        self._keys: list[int] = []
+        self._last: object = None
+
+    def of(self, row: Transition) -> list[int]:
+        state_format, task_text = row.format, row.before.task_text
+        steps = list(state_format.earlier_steps(row.before.state))
+        known = len(self._keys)
+        # A step's state holds all the steps before it.
+        if not 0 < known <= len(steps) or self._last != (task_text, steps[known - 1]):
+            known = 0
+        self._keys = self._keys[:known] + [
+            hash((action_key(state_format.key(state), action), task_text, None))
+            for state, action in steps[known:]
+        ]
+        self._last = steps and (task_text, steps[-1])
+        return self._keys
 
 
 def change_key(row: Transition, task: TaskName, shape: str | None = None) -> int | None:

@@ -2,7 +2,7 @@
 
 import hashlib
 import heapq
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
@@ -10,6 +10,7 @@ from pathlib import Path
 from msgspec import Struct, structs
 
 from nextstate.core.actions import verb_of
+from nextstate.core.formats.registry import get_format
 from nextstate.core.formats.text import Turns
 from nextstate.core.json_values import Json, encode_sorted, hash_json
 from nextstate.core.query import Query
@@ -18,11 +19,11 @@ from nextstate.core.tools.calls import as_call, error_kind, tool_name
 from nextstate.core.tools.criteria import Criteria, Judge
 from nextstate.core.tools.replies import reply_value
 from nextstate.core.transition import Transition
-from nextstate.data.inputs import answered_keys, query_key
+from nextstate.data.inputs import HistoryKeys, query_key
 from nextstate.data.readers.columns import AS_IT_IS, Layout
 from nextstate.data.similarity import Features, Ranking
 from nextstate.data.source import Source, open_source, training_file
-from nextstate.data.store import Store
+from nextstate.data.store import RowKey, Store
 from nextstate.util.errors import NextstateError
 from nextstate.util.generic import grouped, in_turn
 from nextstate.util.parallel import check_stop
@@ -53,43 +54,46 @@ class ExampleSource:
         seen the same hidden record, as other runs of the same task do.
         """
         task = _task(tick)
-        asked: set[int] = set()
-        hidden: set[int] = set()
-        if judged is not None and game in judged.games():
-            for row in (judged[game, number] for number in judged.ids(game)):
-                asked.add(query_key(row, task))
-                if row.criteria and row.criteria.opens:
-                    hidden.update(_exchange_keys(row.after.state[-1:]))
         layout = AS_IT_IS if judged is None else judged.layout
-        usable: dict[int, Transition] = {}
-        refused = 0
-        for row in self._candidates(game, shape, layout):
+        asked, hidden = _secrets(judged, game, task)
+        rows, drawn = self._draw(game, shape, layout)
+
+        def read(key: RowKey) -> Transition:
+            # Of its criteria, an example needs only those that say whether its state changes.
+            [row] = [rows[key]] if get_format(shape).has_state else rows.bare_rows(key[0], key[1:])
+            return structs.replace(row, shape=shape)
+
+        candidates: dict[RowKey, _Candidate] = {}
+        history = HistoryKeys()
+        for key in sorted(drawn):  # Rows are read much faster in their own order.
             check_stop()
-            leaks = not asked.isdisjoint(answered_keys(row, task)) or (
+            row = read(key)
+            earlier, own = history.of(row), query_key(row, task)
+            leaks = not asked.isdisjoint([own, *earlier]) or (
                 hidden and not hidden.isdisjoint(_exchange_keys(row.after.state))
             )
             if not (leaks or self.unwanted(row)):
-                usable.setdefault(query_key(row, task), _judged_on(row, judge, layout))
-            else:
-                refused += 1
+                candidates[key] = _Candidate.of(key, own, _judged_on(row, judge, layout), tick)
+        refused = len(drawn) - len(candidates)
+        by_input = grouped(filter(None, map(candidates.get, drawn)), lambda each: each.input)
+        usable = [first for first, *_ in by_input.values()]
         if len(usable) < least:
             raise NextstateError(
                 f"--shots is {least}, but {self.name} has only {len(usable)} different "
                 f"{'ticks' if tick else 'steps'} for {game} that are not among those being judged "
                 f"({refused:,} were refused). `nextstate data split` makes a training part."
             )
-        if judge == "state":
-            varied = in_turn(grouped(usable.values(), lambda row: _stratum(row, tick)).values())
-        elif any(row.format.observation(row.after) for row in usable.values()):
-            varied = _varied_replies(usable.values())
-        else:
+        if judge != "state" and not any(each.has_reply for each in usable):
             raise NextstateError(
                 f"{self.name} has no replies, so its steps are no examples of them. Give a log "
                 "that has, or --judge state."
             )
-        return list(islice(varied, max(_POOL, 2 * least))), refused
+        strata = grouped(usable, lambda each: each.stratum).values()
+        varied = in_turn(in_turn(grouped(own, lambda each: each.error).values()) for own in strata)
+        chosen = islice(varied, max(_POOL, 2 * least))
+        return [_judged_on(read(each.key), judge, layout) for each in chosen], refused
 
-    def _candidates(self, game: str, shape: str, layout: Layout) -> Iterator[Transition]:
+    def _draw(self, game: str, shape: str, layout: Layout) -> tuple[Store, list[RowKey]]:
         """A seeded sample. A log that has no world of this shape is read as if it had."""
         rows, worlds = self._open(layout).example_worlds(game, shape, self.name)
         if not worlds:
@@ -97,17 +101,34 @@ class ExampleSource:
             rows, worlds = source.example_worlds(game, shape, self.name)
         keys = ((name, number) for name in worlds for number in rows.ids(name))
         drawn = heapq.nsmallest(_CANDIDATES, keys, lambda k: hashlib.sha256(b"%a" % (k,)).digest())
-        for name, number in drawn:
-            # Of its criteria, an example needs only those that say whether its state changes.
-            has_state = rows.format(name).has_state
-            [row] = [rows[name, number]] if has_state else rows.bare_rows(name, [number])
-            yield structs.replace(row, shape=shape)
+        return rows, drawn
 
     def _open(self, layout: Layout) -> Source:
         key = repr(layout)
         if key not in self._sources:
             self._sources[key] = open_source(self._data, layout, lax=True)
         return self._sources[key]
+
+
+class _Candidate(Struct, frozen=True):
+    """What the choice of a pool needs of a row. The rows themselves may be too large to hold.
+
+    A pool goes round the strata, and within a stratum round the kinds of `error`.
+    """
+
+    key: RowKey
+    input: int
+    stratum: tuple[object, ...]
+    error: str = ""
+    has_reply: bool = False
+
+    @classmethod
+    def of(cls, key: RowKey, own: int, row: Transition, tick: bool) -> "_Candidate":
+        if row.criteria is None:
+            return cls(key, own, _stratum(row, tick))
+        (tool, fails), reply = _outcome(row), row.format.observation(row.after)
+        error = error_kind(row.action, reply) if fails else ""
+        return cls(key, own, (tool, fails), error, bool(reply))
 
 
 class Pool:
@@ -150,7 +171,7 @@ class Pool:
 
     def _example(self, row: Transition) -> "_Example":
         calls = (_call_key(turn.get("action")) for turn in _turns(row))
-        answers = answered_keys(row, _task(self._tick))
+        answers = {*HistoryKeys().of(row), query_key(row, _task(self._tick))}
         return _Example(row, answers, set(filter(None, calls)), _outcome(row))
 
 
@@ -165,6 +186,18 @@ class _Example(Struct, frozen=True):
 
 def _task(tick: bool) -> TaskName:
     return "tick" if tick else "full"
+
+
+def _secrets(judged: Store | None, game: str, task: TaskName) -> tuple[set[int], set[int]]:
+    """The keys of a world's judged inputs, and the `_exchange_keys` of its open rows."""
+    asked: set[int] = set()
+    hidden: set[int] = set()
+    if judged is not None and game in judged.games():
+        for row in (judged[game, number] for number in judged.ids(game)):
+            asked.add(query_key(row, task))
+            if row.criteria and row.criteria.opens:
+                hidden.update(_exchange_keys(row.after.state[-1:]))
+    return asked, hidden
 
 
 def _stratum(row: Transition, tick: bool) -> tuple[object, ...]:
@@ -184,18 +217,6 @@ def _outcome(row: Transition) -> tuple[str, bool]:
     """A row's tool, and whether its reply is an error."""
     judge = row.tool_judge()
     return tool_name(row.action), judge is not None and judge.fails
-
-
-def _varied_replies(rows: Iterable[Transition]) -> Iterator[Transition]:
-    """Each tool's successes and errors in turn, with its errors going round their kinds."""
-
-    def kind(row: Transition) -> str:
-        return error_kind(row.action, row.format.observation(row.after))
-
-    return in_turn(
-        in_turn(grouped(own, kind).values()) if fails else own
-        for (_, fails), own in grouped(rows, _outcome).items()
-    )
 
 
 def _turns(row: Transition) -> Turns:

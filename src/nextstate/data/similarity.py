@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import lru_cache
-from itertools import filterfalse
+from itertools import chain, filterfalse
 from typing import Generic
 
 from msgspec import Struct
@@ -45,13 +45,17 @@ class Features(Struct, frozen=True):
         words = [word for word in dict.fromkeys(_WORD.findall(action)) if word != verb]
         places = {word: f"?{at}" for at, word in enumerate(words)}
         abstract = (dict.fromkeys(names.values(), "_") if len(names) > 1 else {}) | places
-        parts: list[_Words] = []
+        named: list[_Words] = []
+        hashes: set[int] = set()
+        arguments = set(words)
         for item in objects:
             value = [item.properties, {"type": item.type, "has": item.contains}]
-            parts += _parts_of_object(item.name, to_json(value), joined)
-        with_argument = filterfalse(set(words).isdisjoint, parts)
-        named = (tuple(map(abstract.get, part, part)) for part in with_argument)
-        return cls(verb, (_hashes(named), _hashes(words), _hashes(parts)))
+            parts = _parts_of_object(item.name, to_json(value), joined)
+            hashes |= parts.hashes
+            if not arguments.isdisjoint(parts.words):
+                named += filterfalse(arguments.isdisjoint, parts.all)
+        abstracted = (tuple(map(abstract.get, part, part)) for part in named)
+        return cls(verb, (_hashes(abstracted), _hashes(words), frozenset(hashes)))
 
 
 class Ranking(Generic[T]):
@@ -77,11 +81,18 @@ class Ranking(Generic[T]):
         yield from ordered([item for item in self._items if item[0].verb != asked.verb], 0)
 
 
+class _Parts(Struct, frozen=True):
+    all: list[_Words]
+    hashes: frozenset[int]
+    words: frozenset[str]
+
+
 @lru_cache(maxsize=1024)
-def _parts_of_object(name: str, value: bytes, joined: _Joined) -> list[_Words]:
+def _parts_of_object(name: str, value: bytes, joined: _Joined) -> _Parts:
     """Most objects are as they were in the state before."""
     words = dict(joined)
-    return list(_parts((), {name: decode(value)}, lambda text: _words(words.get(text, text))))
+    parts = list(_parts((), {name: decode(value)}, lambda text: _words(words.get(text, text))))
+    return _Parts(parts, _hashes(parts), frozenset(chain.from_iterable(parts)))
 
 
 def _parts(path: _Words, value: object, words: Callable[[str], _Words]) -> Iterator[_Words]:
