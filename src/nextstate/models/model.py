@@ -88,6 +88,8 @@ class Model:
 
         Of several models in one run, all but one need a `name`. They share the cap: see `spending`.
         """
+        if self._paid and self._backend:
+            self._backend.close()
         if self._store:
             self._store.close()
             self._store = None

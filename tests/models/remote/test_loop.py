@@ -1,5 +1,6 @@
 import asyncio
 import multiprocessing
+import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -10,6 +11,7 @@ from nextstate.models.ledger import account
 from nextstate.util.errors import Stopped
 from tests.models.helpers import ask, ask_all, opened, prompt, rows
 from tests.models.stub import Stub
+from tests.test_docs import ROOT
 
 
 def test_a_caller_may_have_an_event_loop_of_its_own_as_a_notebook_does():
@@ -29,6 +31,27 @@ def test_a_forked_process_can_ask_after_its_parent_has():
         child.start()
         child.join(120)
     assert (child.exitcode, len(stub.requests)) == (0, 2)
+
+
+UNCLOSED = """
+import sys
+from types import SimpleNamespace
+from tests.models.helpers import opened, prompt
+
+def replies():
+    with opened(SimpleNamespace(url=sys.argv[1])) as model:
+        yield model.complete(prompt())
+
+unfinished = replies()
+print(next(unfinished).text)
+"""
+
+
+def test_a_program_that_leaves_its_model_open_still_exits():
+    with Stub() as stub:
+        command = [sys.executable, "-c", UNCLOSED, stub.url]
+        done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, timeout=120)
+    assert (done.returncode, done.stdout) == (0, "{}\n")
 
 
 def test_threads_that_ask_the_same_at_once_pay_once():

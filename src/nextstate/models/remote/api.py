@@ -207,10 +207,10 @@ class Api(ABC):
             self._transport = Transport(sdk, self.sdk_client, self.endpoint, key, seconds)
         return self._transport
 
-    def disconnect(self) -> "Transport | None":
-        """The transport, if there was one. The caller must close it."""
+    async def close(self) -> None:
         transport, self._transport = self._transport, None
-        return transport
+        if transport:
+            await transport.close()
 
     def _room(self) -> int:
         low = self.options.reasoning_effort in (None, "none", "minimal", "low")

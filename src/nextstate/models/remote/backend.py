@@ -57,9 +57,7 @@ class RemoteBackend:
         return self._tasks.start(self._buy(digest, prompt, requester))
 
     def close(self) -> None:
-        self._tasks.cancel()
-        if transport := self._api.disconnect():
-            self._tasks.run(transport.close())
+        self._tasks.close(self._api.close)
 
     async def _buy(self, digest: str, prompt: Prompt, requester: str | None) -> Reply:
         """Wait until there is room, and nobody else is asking the same."""

@@ -6,8 +6,9 @@ Tasks give way only at `await`, so what they share needs no locks.
 
 import asyncio
 import os
+import sys
 import threading
-from collections.abc import Callable, Coroutine
+from collections.abc import Awaitable, Callable, Coroutine
 from concurrent.futures import Future
 from functools import cache
 
@@ -15,6 +16,7 @@ from nextstate.util.generic import T
 
 _POLL_SECONDS = 0.2
 """Seconds between a waiting task's looks at whether the run must stop."""
+_THREAD = "nextstate requests"
 _STARTING = threading.Lock()
 _waiting: list[asyncio.Future[None]] = []
 
@@ -35,10 +37,13 @@ class Tasks:
     def run(self, work: Coroutine[None, None, T]) -> T:
         return self.start(work).result()
 
-    def cancel(self) -> None:
-        """Cancel those that are still running, and wait until they have ended."""
-        if self._used:
-            self.run(self._cancel_others())
+    def close(self, last: Callable[[], Awaitable[None]]) -> None:
+        """Cancel those that are still running, and after they have ended do one last thing."""
+        # The collector may close a model at the exit, when the thread is gone, or on the thread.
+        if self._used and not sys.is_finalizing():
+            closed = self.start(self._close(last))
+            if threading.current_thread().name != _THREAD:
+                closed.result()
 
     async def _tracked(self, work: Coroutine[None, None, T]) -> T:
         task = asyncio.current_task()
@@ -49,11 +54,12 @@ class Tasks:
         finally:
             self._running.remove(task)
 
-    async def _cancel_others(self) -> None:
+    async def _close(self, last: Callable[[], Awaitable[None]]) -> None:
         others = [task for task in self._running if task is not asyncio.current_task()]
         for task in others:
             task.cancel()
         await asyncio.gather(*others, return_exceptions=True)
+        await last()
 
 
 async def wait_until(ready: Callable[[], object], check: Callable[[], None]) -> None:
@@ -80,5 +86,5 @@ def _loop_of(process: int) -> asyncio.AbstractEventLoop:
     """A forked process has no thread of its parent's, and so needs a loop of its own."""
     _waiting.clear()
     loop = asyncio.new_event_loop()
-    threading.Thread(target=loop.run_forever, name="nextstate requests", daemon=True).start()
+    threading.Thread(target=loop.run_forever, name=_THREAD, daemon=True).start()
     return loop
