@@ -1,6 +1,7 @@
 # The public API. Type checkers read this file, and so does __init__.py.
 
 from .agents.trl import ToolEnvironment as ToolEnvironment
+from .api.agents import environment_factory as environment_factory
 from .api.agents import open_episode as open_episode
 from .api.data import crawl as crawl
 from .api.data import download as download
@@ -10,7 +11,6 @@ from .api.data import record as record
 from .api.data import split as split
 from .api.data import stats as stats
 from .api.data import verify as verify
-from .api.environment_factory import environment_factory as environment_factory
 from .api.episodes import plan as plan
 from .api.episodes import rollout as rollout
 from .api.games import inspect_games as inspect_games

@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable, Mapping
-from contextlib import AbstractContextManager, ExitStack
+from contextlib import ExitStack
 from copy import deepcopy
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -17,6 +17,7 @@ from nextstate.core.transition import Transition
 from nextstate.envs.world import World
 from nextstate.simulators.environment import SimulatedEnvironment, UnusablePrediction
 from nextstate.util.errors import NextstateError, UserCodeError, WorldError
+from nextstate.util.generic import Closable
 
 if TYPE_CHECKING:
     from nextstate.agents.tool_host import ToolHost
@@ -33,7 +34,7 @@ class ToolReply(NamedTuple):
     error: bool
 
 
-class Episode(AbstractContextManager["Episode"]):
+class Episode(Closable):
     """It has a `task`, `tools` in OpenAI's form, `call`, and the `state` so far.
 
     `on_step` is given each call that reached the world, with its outcome. `failure` says why the
@@ -99,9 +100,6 @@ class Episode(AbstractContextManager["Episode"]):
             if self._is_open:
                 self._is_open = False
                 self._world.release(self.at)
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
 
     def _take(
         self, name: str, arguments: dict[str, Json], is_awaited: Callable[[], bool]

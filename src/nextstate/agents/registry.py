@@ -2,7 +2,6 @@
 
 import inspect
 from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager
 from pathlib import Path
 from types import ModuleType
 
@@ -14,6 +13,7 @@ from nextstate.simulators.registry import spec_kind
 from nextstate.simulators.user import UserSimulator
 from nextstate.util.errors import NextstateError, unknown
 from nextstate.util.files.importing import load_object
+from nextstate.util.generic import Closable
 
 MAX_TURNS = 50
 MODEL_KINDS = ("openai", "anthropic")
@@ -24,7 +24,7 @@ class EndedEarly(Exception):
     """An agent could not go on, as when its model refused. The message says why."""
 
 
-class Agent(AbstractContextManager["Agent"]):
+class Agent(Closable):
     """Something that works on a task by calling tools."""
 
     name: str
@@ -54,12 +54,6 @@ class Agent(AbstractContextManager["Agent"]):
     def estimate(self, task: str, tools: Sequence[Schema]) -> Estimate:
         """What one episode would take. Nothing is sent."""
         return Estimate(0, 0, Usage(), 0, 0.0)
-
-    def close(self) -> None:
-        """Release connections and files."""
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
 
 
 class PythonAgent(Agent):

@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Sequence
-from contextlib import AbstractContextManager, ExitStack
+from contextlib import ExitStack
 from itertools import count
 
 from nextstate.agents.episode import MOST_CALL_BYTES, Episode, OnStep
@@ -11,13 +11,14 @@ from nextstate.core.tools.schemas import Schema
 from nextstate.envs.world import World
 from nextstate.simulators.environment import simulate
 from nextstate.simulators.protocol import BaseSimulator
+from nextstate.util.generic import Closable
 from nextstate.util.terminal import tell
 
 _MOST_STARTS = 1000
 _MOST_WARNINGS = 20
 
 
-class ToolHost(AbstractContextManager["ToolHost"]):
+class ToolHost(Closable):
     """Its `world` is the `simulated` one, or the `real` one. The oracle is the real world itself.
 
     `tools` stand in for the world's own. `resources` close with the host.
@@ -89,5 +90,5 @@ class ToolHost(AbstractContextManager["ToolHost"]):
             is_last = len(self._warnings) == _MOST_WARNINGS
             tell(f"Warning: {message:.500}" + (" Later ones are not shown." if is_last else ""))
 
-    def __exit__(self, *_: object) -> None:
+    def close(self) -> None:
         self.resources.close()

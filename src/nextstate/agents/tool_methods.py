@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable
 from typing import Any, Literal
 
 from nextstate.core.actions import action_text
-from nextstate.core.tools.schemas import Schema, schema_name, schema_part
+from nextstate.core.tools.schemas import Schema, required_names, schema_name, schema_part
 
 _HINTS: dict[str, Any] = {
     "string": str,
@@ -27,7 +27,7 @@ def tool_method(schema: Schema, call: Callable[[Any, str, dict[str, Any]], str])
     """A typed, documented method that runs `call(self, name, arguments)` with the real names."""
     name, function = schema_name(schema), schema_part(schema, "function")
     parameters = schema_part(function, "parameters")
-    properties, required = schema_part(parameters, "properties"), parameters.get("required")
+    properties, required = schema_part(parameters, "properties"), required_names(parameters)
     real_names = _python_names(properties)
 
     def method(self: Any, /, **arguments: Any) -> str:
@@ -37,8 +37,7 @@ def tool_method(schema: Schema, call: Callable[[Any, str, dict[str, Any]], str])
     hints, lines = {}, []
     for shown, real in real_names.items():
         hints[shown], description = _argument(schema_part(properties, real))
-        is_required = isinstance(required, list) and real in required
-        default = inspect.Parameter.empty if is_required else None
+        default = inspect.Parameter.empty if real in required else None
         kind = inspect.Parameter.KEYWORD_ONLY
         signature.append(inspect.Parameter(shown, kind, default=default, annotation=hints[shown]))
         lines.append(f"    {shown}: {_line(description) or shown}")

@@ -4,7 +4,6 @@ TRL offers the model every method but `reset`, `get_reward` and those that begin
 else that an environment has is a property.
 """
 
-from contextlib import AbstractContextManager, ExitStack
 from operator import index
 from typing import Any
 
@@ -13,6 +12,7 @@ from nextstate.agents.tool_host import ToolHost
 from nextstate.agents.tool_methods import tool_method
 from nextstate.core.tools.schemas import schema_name
 from nextstate.util.errors import NextstateError
+from nextstate.util.generic import Closable
 
 
 class ToolEnvironment:
@@ -90,7 +90,7 @@ def _get_reward(self: ToolEnvironment) -> float:
     return float(self.won)
 
 
-class EnvironmentFactory(AbstractContextManager["EnvironmentFactory"]):
+class EnvironmentFactory(Closable):
     """Each call gives a `ToolEnvironment`. They share one simulator, and all close with this.
 
     `no_goal` says why no episode can be won, if none can.
@@ -98,8 +98,6 @@ class EnvironmentFactory(AbstractContextManager["EnvironmentFactory"]):
 
     def __init__(self, host: ToolHost, *, reward: bool, no_goal: str = "") -> None:
         self._host, self._no_goal = host, no_goal
-        self._resources = ExitStack()
-        self._resources.push(host)
         methods = {
             _attribute(schema_name(schema)): tool_method(schema, ToolEnvironment._call)
             for schema in host.tools
@@ -110,7 +108,7 @@ class EnvironmentFactory(AbstractContextManager["EnvironmentFactory"]):
 
     def __call__(self) -> ToolEnvironment:
         environment: ToolEnvironment = self._class(self._host, self._no_goal)
-        self._resources.callback(environment._close)
+        self._host.resources.callback(environment._close)
         return environment
 
     def rows(self, count: int | None = None) -> list[dict[str, Any]]:
@@ -126,10 +124,7 @@ class EnvironmentFactory(AbstractContextManager["EnvironmentFactory"]):
 
     def close(self) -> None:
         """End all episodes, and release the simulator and the world."""
-        self._resources.close()
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
+        self._host.close()
 
 
 def _attribute(name: str) -> str:

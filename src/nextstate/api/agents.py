@@ -1,4 +1,4 @@
-"""Letting agents act in a simulator: `open_episode`."""
+"""Letting agents act in a simulator: `open_episode`, and `environment_factory` for TRL."""
 
 import inspect
 from collections.abc import Callable
@@ -17,6 +17,13 @@ from nextstate.util.options import Option
 if TYPE_CHECKING:
     from nextstate.agents.episode import Episode
     from nextstate.agents.tool_host import ToolHost
+    from nextstate.agents.trl import EnvironmentFactory
+
+_NO_GOAL = "A log does not say which episodes are won. Give a world, or reward the `state`."
+_NO_STATE = (
+    "The world has no state, so its `won` cannot judge a simulator's episode. Give reward=False, "
+    "and a reward of your own."
+)
 
 HostFlags = Annotated[Any, ModelUse(knows_all_prompts=False)]
 StartsData = Annotated[Data | None, Option("A log of tool calls. Its episodes give the starts.")]
@@ -98,3 +105,33 @@ def open_episode(
         episode = host.open(variant, seed=str(seed))
         episode.resources.push(on_failure.pop_all())
     return episode
+
+
+@public
+@takes_host_options
+def environment_factory(
+    simulator: options.Simulator,
+    *,
+    data: StartsData = None,
+    world: options.World = None,
+    reward: Annotated[
+        bool | None, Option("Reward a win with 1. Default: in a world, and not from a log.")
+    ] = None,
+    **flags: HostFlags,
+) -> "EnvironmentFactory":
+    """What TRL's `GRPOTrainer` takes as `environment_factory`, for a `with` block."""
+    from nextstate.agents.trl import EnvironmentFactory
+
+    no_goal = "" if data is None else _NO_GOAL
+    with ExitStack() as on_failure:
+        host = on_failure.enter_context(open_host(simulator, data=data, world=world, **flags))
+        rewards = not no_goal if reward is None else reward
+        if host.simulated and host.real.hides_won:
+            no_goal = _NO_STATE
+        if rewards and no_goal:
+            raise NextstateError(no_goal)
+        if rewards:
+            host.real.check_won()
+        factory = EnvironmentFactory(host, reward=rewards, no_goal=no_goal)
+        on_failure.pop_all()
+    return factory

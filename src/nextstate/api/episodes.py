@@ -13,7 +13,6 @@ from nextstate.api.public import public
 from nextstate.models.options import THREADED
 from nextstate.util.errors import NextstateError, unknown
 from nextstate.util.options import Option
-from nextstate.util.processes import cores
 from nextstate.util.terminal import tell
 
 if TYPE_CHECKING:
@@ -96,8 +95,7 @@ def rollout(
         )
     protocol = Rollouts(horizon, policies if data is None else ("recorded",), seed)
     with _opened(simulator, flags, concurrency) as asked:
-        cpus = processes(concurrency) or cores()
-        chosen = EpisodeOptions(variants, first_variant, answer, rules, cpus)
+        chosen = EpisodeOptions(variants, first_variant, answer, rules, processes(concurrency))
         how = layout(columns, shape, unordered, judge, errors, ignore, tools, asked.unordered)
         if data is None:
             worlds = _live(world, how, chosen, dry_run, tasks)
@@ -145,8 +143,7 @@ def plan(
 
     with _opened(simulator, flags, concurrency) as asked:
         calls = budget or (LANGUAGE_MODEL_BUDGET if asked.prompted else BUDGET)
-        cpus = processes(concurrency) or cores()
-        chosen = EpisodeOptions(variants, first_variant, answer, rules, cpus)
+        chosen = EpisodeOptions(variants, first_variant, answer, rules, processes(concurrency))
         worlds = _live(
             world, layout(None, shape, unordered, learned=asked.unordered), chosen, dry_run
         )
@@ -193,7 +190,6 @@ def _run_in_games(
 ) -> "EpisodeRun":
     """A `prompted` model plays the game of the prompt's worked examples only if that is named."""
     from nextstate.envs.registry import EXAMPLE_WORLD, open_worlds
-    from nextstate.evaluate.runs.folder import resumes
 
     worlds = open_worlds(listed("games", games))
     if not prompted or EXAMPLE_WORLD not in worlds:
@@ -205,7 +201,7 @@ def _run_in_games(
     # Earlier releases played it by default. Such a run has been paid for, so resumes as it began.
     with suppress(NextstateError):
         run = new_run(worlds)
-        if resumes(run.folder(out), run.kind, run.settings, run.renews):
+        if run.resumed(out):
             tell(f"{note} A new --out leaves it out. With --cache, it reuses the replies.")
             return run
     del worlds[EXAMPLE_WORLD]

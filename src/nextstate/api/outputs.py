@@ -14,6 +14,7 @@ from nextstate.util.errors import NextstateError, Stopped
 from nextstate.util.parallel import graceful_interrupt
 
 if TYPE_CHECKING:
+    from nextstate.evaluate.probe import Probe
     from nextstate.evaluate.runs.work import Work
 
 _FORMAT_SUFFIX = re.compile(
@@ -23,7 +24,7 @@ _FORMAT_SUFFIX = re.compile(
 
 
 def perform(
-    work: "Work[Any, Any, Any]",
+    work: "Work[Any, Any, Any] | Probe",
     out: PathLike | None,
     dry_run: bool,
     show_prompt: bool,

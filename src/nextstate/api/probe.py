@@ -1,8 +1,6 @@
 """The `probe` command."""
 
-from contextlib import nullcontext
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Annotated, Any
 
 from msgspec import structs
@@ -10,6 +8,7 @@ from msgspec import structs
 from nextstate.api import options
 from nextstate.api.arguments import layout, listed, rows_and_conditions
 from nextstate.api.options import Names, PathLike
+from nextstate.api.outputs import perform
 from nextstate.api.public import public
 from nextstate.simulators.options import SimulatorOptions
 from nextstate.util.errors import NextstateError
@@ -77,15 +76,8 @@ def probe(
         condition, rules=dataset.probe_rules(condition.rules if rules else None)
     )
     twins, notes = dataset.twins(worlds, condition.rules, _examples(settings, dataset))
-    work = Probe(simulator, settings, twins, condition, notes)
-    if dry_run or show_prompt:
-        return work.dry_run(out, show_prompt)
-    is_kept = out is not None or not work.renews
-    with nullcontext(out) if is_kept else TemporaryDirectory() as place:
-        folder = work.folder(place)
-        stopped = work.execute(folder, progress)
-        summary = structs.replace(probe_summary(folder), stopped=stopped)
-    return summary if is_kept else structs.replace(summary, folder=None)
+    work = Probe(simulator, settings, twins, condition, notes, probe_summary)
+    return perform(work, out, dry_run, show_prompt, progress)
 
 
 def _examples(settings: SimulatorOptions, data: "Dataset") -> list["Transition"]:

@@ -37,6 +37,7 @@ class GameWorld(World):
     shape = search = "objects"
     default_rules = "builtin"
     ends_when_won = False
+    row_hint = " `nextstate data verify` finds such rows."
     setting, noun, score_name = "games", "game", "score"
 
     def __init__(self, game: Game) -> None:

@@ -8,7 +8,7 @@ from typing import Any
 
 import nextstate
 from nextstate.api.arguments import listed
-from nextstate.util.display.table import Block, Table, Verbatim
+from nextstate.util.display.table import Block, Table, Verbatim, with_share
 from nextstate.util.errors import NextstateError
 
 
@@ -26,19 +26,10 @@ def show_learned(result: dict[str, Any], given: dict[str, Any]) -> Iterator[Bloc
     rows = [tuple(getattr(game, column) for column in columns) for game in result["games"]]
     yield Table("learned", "", "", columns, rows)
     for game in result["games"]:
-        shares = [
-            (
-                tool or "any action",
-                own.n,
-                f"{own.correct:,} = {own.correct / own.n:.1%}" if own.n else None,
-            )
-            for tool, own in game.held_out.items()
-        ]
-        if shares:
+        tools = {tool or "any action": own for tool, own in game.held_out.items()}
+        if shares := [(name, own.n, with_share(own.n, own.correct)) for name, own in tools.items()]:
             caption = "Rows of held-out episodes, judged by rules that were learned without them."
-            if chance := [
-                tool or "any action" for tool, own in game.held_out.items() if own.chance
-            ]:
+            if chance := [name for name, own in tools.items() if own.chance]:
                 caption += (
                     f" With chance ({', '.join(chance)}), a row is right if the rules allow its "
                     "outcome, whatever its odds."

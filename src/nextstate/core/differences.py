@@ -13,6 +13,7 @@ from msgspec import UNSET, Struct
 from nextstate.core.equality import same_value
 from nextstate.core.excerpts import IN_A_LINE, ExcerptSize, abridged, contrast, distinguish
 from nextstate.core.step import Progress
+from nextstate.util.generic import first_few
 
 _WHOLE = int, bool
 _TEXTS = str, list, tuple, dict
@@ -114,6 +115,11 @@ def as_errors(differences: Sequence[Difference], size: ExcerptSize) -> list[str]
             expected, got = (expected, value) if each.expected is UNSET else (value, got)
         sentences.append(each._error(name, expected, got))
     return sentences
+
+
+def first_errors(differences: Sequence[Difference], size: ExcerptSize, most: int = 10) -> list[str]:
+    """A few in words, and a count of the rest."""
+    return first_few(as_errors(differences[:most], size), most, len(differences))
 
 
 @lru_cache(maxsize=4)

@@ -1,7 +1,7 @@
 """`StateFormat`: how one kind of state is compared, shown, answered and stored."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from typing import Any, ClassVar, Generic
 
 from msgspec import Struct, structs
@@ -202,6 +202,10 @@ class StateFormat(ABC, Generic[S]):
     @abstractmethod
     def lines(self, step: Step[S]) -> list[str]:
         """A state for a person to read, without its task text and progress."""
+
+    def speller(self, rows: Iterable[Transition[S]]) -> Callable[[Step[S]], Step[S]] | None:
+        """What writes a step as some rows would, if one state can be spelt in several ways."""
+        return None
 
     # Renaming
 

@@ -87,6 +87,8 @@ class World(Environment):
     """Whether its variants are only other seeds of play from one start."""
     search = "atoms"
     """The planner's search that suits it: a key of `planner.search.SEARCHES`."""
+    row_hint = ""
+    """Ends the error for a row that it cannot play."""
     setting: Setting = "world"
     noun, score_name = "world", "reward"
     """What a manifest calls it, what users do, and their word for what a player earns."""

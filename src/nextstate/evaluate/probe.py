@@ -1,6 +1,6 @@
 """A probe's folder holds an ordinary run for each twin. They share one limit on cost."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -11,6 +11,7 @@ from nextstate.data.store import write_rows
 from nextstate.evaluate.one_step.records import Condition
 from nextstate.evaluate.one_step.run import OneStepRun
 from nextstate.evaluate.runs.folder import default_folder, open_folder, resumes
+from nextstate.evaluate.runs.summary import RunSummary
 from nextstate.evaluate.runs.work import DryRun
 from nextstate.models.ledger import account
 from nextstate.simulators.options import SimulatorOptions
@@ -39,7 +40,9 @@ class Probe:
         twins: Sequence[Twin],
         condition: Condition,
         notes: list[str],
+        summarize: Callable[[Path], RunSummary],
     ) -> None:
+        self._summarize = summarize
         self._simulator, self._options = simulator, options
         self._twins, self._condition = twins, condition
         self._settings: dict[str, object] = {}
@@ -69,9 +72,9 @@ class Probe:
                 parts.append(run.dry_run(folder / twin.name, shown))
         return DryRun.together("Rows to answer, in all twins", parts)
 
-    def execute(self, folder: Path, progress: bool) -> str | None:
-        """Run, or resume. Says why it stopped early, if it did."""
-        cap = self._options.max_cost
+    def execute(self, out: str | Path | None, *, progress: bool) -> RunSummary:
+        """Run, or resume. If it has to stop early, the summary says why."""
+        folder, cap = self.folder(out), self._options.max_cost
         stopped = None
         original = self._twins[0].dataset
         with open_folder(folder, KIND, self._settings, self._about, self.renews):
@@ -90,7 +93,7 @@ class Probe:
                         stopped += f" The other twins have spent ${spent:.4f} of the ${cap:g}."
                     if not run.finished_asking:
                         break
-        return stopped
+        return structs.replace(self._summarize(folder), stopped=stopped)
 
     @contextmanager
     def _run(self, twin: Twin, spent: float = 0) -> Iterator[OneStepRun]:

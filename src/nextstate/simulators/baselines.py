@@ -1,16 +1,17 @@
 """The floor and the ceiling: predicting no change, and running the real world."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import nullcontext
 
 from nextstate.core.chance import Chance
-from nextstate.core.formats.facts import fold_fact, normalize_fact
 from nextstate.core.query import Query
+from nextstate.core.step import Step
+from nextstate.core.transition import Transition
 from nextstate.data.store import Store
 from nextstate.envs.world import World
 from nextstate.simulators.protocol import BaseSimulator, Prediction, Workload
 from nextstate.util.errors import NextstateError
 from nextstate.util.files.fingerprints import digest_unless_unknown
-from nextstate.util.generic import grouped
 
 
 class CopySimulator(BaseSimulator):
@@ -33,7 +34,7 @@ class OracleSimulator(BaseSimulator):
 
     def __init__(self, worlds: Iterable[World] = ()) -> None:
         self._worlds = {world.name: world for world in worlds}
-        self._spellings: dict[str, dict[str, str]] = {}
+        self._spellers: dict[str, Callable[[Step], Step] | None] = {}
 
     def bind(self, workload: Workload) -> None:
         for name, world in workload.worlds.items():
@@ -44,17 +45,9 @@ class OracleSimulator(BaseSimulator):
                     f"The oracle cannot know what {name} will do. {world.warnings[0]}"
                 )
             self._worlds[name] = world
-        if workload.rows is not None and workload.folder is None:
-            self._note_spellings(workload.rows, workload.worlds)
-
-    def _note_spellings(self, rows: Store, games: Iterable[str]) -> None:
-        """Note how a log spells each fact, so as to answer `(at hall)` where it would."""
-        for game in (game for game in games if rows.shape(game) == "facts"):
-            facts: set[str] = set()
-            for row in (rows[game, number] for number in rows.ids(game)):
-                facts.update(row.before.state, row.after.state)
-            alike = grouped(set(map(normalize_fact, facts)), fold_fact)
-            self._spellings[game] = {key: own[0] for key, own in alike.items() if len(own) == 1}
+        if (rows := workload.rows) is not None and workload.folder is None:
+            for name in workload.worlds:
+                self._spellers[name] = rows.format(name).speller(_rows_of(rows, name))
 
     def identity(self) -> dict[str, object]:
         files = {
@@ -72,21 +65,22 @@ class OracleSimulator(BaseSimulator):
         try:
             if query.task == "tick":
                 after = world.tick(at)
-            elif query.sample:
-                with Chance(f"oracle {query.sample}"):
-                    after = world.transition(at, query.action).truth(query.task)
             else:
-                after = world.transition(at, query.action).truth(query.task)
+                with Chance(f"oracle {query.sample}") if query.sample else nullcontext():
+                    after = world.transition(at, query.action).truth(query.task)
         except Exception as error:
             cause = error if isinstance(error, NextstateError) else repr(error)
             what = "a tick" if query.task == "tick" else repr(query.action)
-            hint = " `nextstate data verify` finds such rows." if world.shape == "objects" else ""
-            raise NextstateError(
-                f"The oracle cannot run {what} on this state of {query.game}: {cause}.{hint}"
-            ) from error
-        if spellings := self._spellings.get(query.game):
-            after = after.replace(state=[spellings.get(fold_fact(f), f) for f in after.state])
+            failure = f"The oracle cannot run {what} on this state of {query.game}"
+            raise NextstateError(f"{failure}: {cause}.{world.row_hint}") from error
+        if speller := self._spellers.get(query.game):
+            after = speller(after)
         return query.format.to_public(after)
+
+
+def _rows_of(rows: Store, world: str) -> Iterator[Transition]:
+    for number in rows.ids(world):
+        yield rows[world, number]
 
 
 def _unknown(name: str) -> NextstateError:

@@ -1,7 +1,6 @@
 """The interface of a simulator, and reading what it predicts."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol, runtime_checkable
 
@@ -20,7 +19,7 @@ from nextstate.models.base import ENDINGS, Ending, Estimate, Reply, Usage
 from nextstate.simulators.distributions import Answer, Distribution, draw, query_rng
 from nextstate.util.errors import Crashed, NextstateError, Unanswered, Unreadable
 from nextstate.util.files import to_json
-from nextstate.util.generic import K
+from nextstate.util.generic import Closable, K
 from nextstate.util.parallel import map_unordered
 
 if TYPE_CHECKING:
@@ -72,7 +71,7 @@ class Workload(Struct, frozen=True):
         return {name: (own and own.judge) or "state" for name, own in judging.items()}
 
 
-class BaseSimulator(AbstractContextManager["BaseSimulator"]):
+class BaseSimulator(Closable):
     """A simulator with what a run needs beyond `predict`. Users' simulators are wrapped in one."""
 
     name: str
@@ -156,12 +155,6 @@ class BaseSimulator(AbstractContextManager["BaseSimulator"]):
     def cost_warning(self, predictions: int) -> str | None:
         """What to tell the user before up to so many predictions, if nothing caps their cost."""
         return None
-
-    def close(self) -> None:
-        """Release connections and files."""
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
 
 
 def as_reply(query: Query, prediction: Prediction | dict[str, Json]) -> Reply:

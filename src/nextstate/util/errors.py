@@ -42,6 +42,14 @@ class Crashed(Unreadable):
     """A program raised an exception, passed a limit, or returned what is no prediction."""
 
 
+class Refused(NextstateError):
+    """An HTTP request that is not served. Its message is for the client."""
+
+    def __init__(self, status: int, message: str) -> None:
+        super().__init__(message)
+        self.status = status
+
+
 def unknown(what: str, name: str, known: Iterable[str]) -> NextstateError:
     """The error for a name that is not among the known ones."""
     choices = list(known)

@@ -1,12 +1,25 @@
-"""Type variables, and small helpers for lists and texts."""
+"""Type variables, a base class, and small helpers for lists and texts."""
 
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, zip_longest
-from typing import TypeVar
+from typing import Self, TypeVar
 
 K = TypeVar("K")
 T = TypeVar("T")
 R = TypeVar("R")
+
+
+class Closable:
+    """A `with` block closes it."""
+
+    def close(self) -> None:
+        """Release connections and files."""
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
 
 
 def grouped(items: Iterable[T], key: Callable[[T], K]) -> dict[K, list[T]]:
@@ -34,6 +47,7 @@ def both_ends(text: str, most: int) -> str:
     return text[: most // 2] + gap + text[-(most // 2) :]
 
 
-def first_few(lines: list[str], most: int = 10) -> list[str]:
-    """Some lines, and a count of the rest."""
-    return lines if len(lines) <= most else [*lines[:most], f"and {len(lines) - most} more"]
+def first_few(lines: list[str], most: int = 10, total: int | None = None) -> list[str]:
+    """Some lines, and a count of the rest. With a `total`, only the first need be given."""
+    rest = (len(lines) if total is None else total) - most
+    return [*lines[:most], f"and {rest} more"] if rest > 0 else lines

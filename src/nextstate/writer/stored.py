@@ -9,11 +9,12 @@ from msgspec import UNSET, Struct, UnsetType
 
 from nextstate.evaluate.runs.folder import read_about
 from nextstate.evaluate.runs.journal import read_journal
+from nextstate.evaluate.runs.summary import last_lines, left_to_resume
 from nextstate.evaluate.scores import Accuracy, Split
 from nextstate.models.base import Ending, Reply, Usage
 from nextstate.models.ledger import spent
 from nextstate.util.display.result import Result
-from nextstate.util.display.table import Block, Cell, Table
+from nextstate.util.display.table import Block, Cell, Table, out_of
 from nextstate.util.generic import grouped
 
 KIND = "writing run"
@@ -139,8 +140,7 @@ class WritingSummary(Result, frozen=True):
     stopped: str | None = None
 
     def unfinished(self) -> str | None:
-        words = f"{self.stopped} Programs unfinished: {self.failed:,}. The same command resumes."
-        return words if self.failed else None
+        return left_to_resume(self.stopped, "Programs unfinished", self.failed)
 
     def passed(self) -> bool:
         return all(program.file for program in self.programs)
@@ -155,8 +155,8 @@ class WritingSummary(Result, frozen=True):
                 each.game,
                 each.rounds,
                 each.best_round,
-                _share((each.training.n, each.training.correct)) if each.training else None,
-                *(_share(getattr(each.held_out, kind) or (0, 0)) for kind in kinds),
+                out_of(each.training.n, each.training.correct) if each.training else None,
+                *(out_of(*getattr(each.held_out, kind) or (0, 0)) for kind in kinds),
             ]
             for each in self.programs
         ]
@@ -167,11 +167,9 @@ class WritingSummary(Result, frozen=True):
         yield from (f"Warning: {warning}" for warning in self.warnings)
         if self.programs:
             yield self.table()
-        if self.usage.input_tokens:
-            yield self.usage.in_words()
         if files := [program.file for program in self.programs if program.file]:
             yield f"Written: {', '.join(files)}"
-        yield f"Run folder: {self.folder}"
+        yield from last_lines(self.usage, self.folder)
 
 
 def read_rounds(folder: Path) -> dict[str, list[Round]]:
@@ -254,8 +252,3 @@ def _seen(about: WritingAbout) -> str:
         f"{about.simulator} saw {rules} and {rows} of {about.data}. The training rows chose the "
         f"best program. No held-out input is among them.{start}"
     )
-
-
-def _share(counts: tuple[int, int]) -> str | None:
-    n, correct = counts
-    return f"{correct:,} of {n:,} = {correct / n:.1%}" if n else None

@@ -2,6 +2,7 @@ from math import sqrt
 
 import pytest
 
+import nextstate
 from nextstate.bytesized32.games.registry import builtin_names, get_game
 from nextstate.evaluate.episodes.figures import curves
 from nextstate.evaluate.episodes.records import POLICIES
@@ -114,3 +115,11 @@ def test_a_simulator_gets_its_own_memory_back_and_never_the_engines():
     episode = roll(forgetful, "cooking", 30, "random")
     assert "prepare meal" in [step.command for step in episode.steps[:-1]]
     assert set(given) == {None}
+
+
+def test_an_unfinished_run_that_is_loaded_says_only_what_is_left(tmp_path):
+    nextstate.rollout("copy", games="boil-water", horizon=2, out=tmp_path, progress=False)
+    episodes = tmp_path / "episodes.jsonl"
+    episodes.write_text(episodes.read_text().splitlines()[0] + "\n")
+    said = nextstate.load_run(tmp_path).summary().unfinished()
+    assert said == "Episodes unfinished: 1. The same command resumes."

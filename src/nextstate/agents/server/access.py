@@ -12,8 +12,7 @@ from pathlib import Path
 from mcp.server.transport_security import TransportSecurityMiddleware, TransportSecuritySettings
 from starlette.requests import Request
 
-from nextstate.agents.server.sessions import Refused
-from nextstate.util.errors import NextstateError
+from nextstate.util.errors import NextstateError, Refused
 from nextstate.util.files import read_text
 
 TOKEN_VARIABLE = "NEXTSTATE_SERVE_TOKEN"

@@ -15,14 +15,15 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from nextstate.agents.server.access import Access
 from nextstate.agents.server.protocol import Context, mcp_server
-from nextstate.agents.server.sessions import Refused, Session, Sessions
+from nextstate.agents.server.sessions import Session, Sessions
+from nextstate.util.errors import Refused
 from nextstate.util.terminal import tell
 
 PATH = "/mcp"
 _LONGEST_KEY = 200
 _ENVELOPE_BYTES = 65_536
 _SESSION = "nextstate.session"
-_HEADERS = {
+_HEADERS: dict[int, dict[str, str]] = {
     HTTPStatus.UNAUTHORIZED: {"WWW-Authenticate": "Bearer"},
     HTTPStatus.METHOD_NOT_ALLOWED: {"Allow": "POST, DELETE"},
 }

@@ -16,7 +16,7 @@ from nextstate.agents.episode import Episode, ToolReply, error_reply
 from nextstate.agents.server.recording import CallLog
 from nextstate.agents.tool_host import ToolHost
 from nextstate.core.json_values import hash_bytes
-from nextstate.util.errors import CapReached, NextstateError
+from nextstate.util.errors import CapReached, NextstateError, Refused
 from nextstate.util.parallel import stopping
 from nextstate.util.workers import Workers
 
@@ -37,14 +37,6 @@ class Settings(Struct, frozen=True):
     call_timeout: float
     max_episodes: int | None
     idle_timeout: float
-
-
-class Refused(NextstateError):
-    """A request that is not served. Its message is for the client."""
-
-    def __init__(self, status: HTTPStatus, message: str) -> None:
-        super().__init__(message)
-        self.status = status
 
 
 class Session:

@@ -11,8 +11,8 @@ import anyio
 from mcp.server.stdio import stdio_server
 
 from nextstate.agents.server.protocol import mcp_server
-from nextstate.agents.server.sessions import Refused, Session, Sessions
-from nextstate.util.errors import NextstateError
+from nextstate.agents.server.sessions import Session, Sessions
+from nextstate.util.errors import NextstateError, Refused
 from nextstate.util.workers import Workers
 
 _HANDOVER_SECONDS = 0.05

@@ -10,13 +10,13 @@ from typing import Literal
 import msgspec
 from msgspec import Struct, structs
 
-from nextstate.bytesized32.human.server import PageServer, Refused
+from nextstate.bytesized32.human.server import PageServer
 from nextstate.core.formats.objects.state import MAX_DEPTH, Object, State, too_deep
 from nextstate.core.formats.objects.tree import ImpossibleState, children
 from nextstate.core.query import Query
 from nextstate.core.step import Progress
 from nextstate.simulators.protocol import BaseSimulator
-from nextstate.util.errors import NextstateError, Stopped
+from nextstate.util.errors import NextstateError, Refused, Stopped
 from nextstate.util.files import digest, read_json, to_json, write_bytes
 from nextstate.util.generic import K, T
 from nextstate.util.parallel import check_stop

@@ -9,7 +9,7 @@ from importlib import resources
 from socketserver import ThreadingTCPServer
 
 from nextstate.core.answers.attempts import MAX_ANSWER
-from nextstate.util.errors import NextstateError
+from nextstate.util.errors import NextstateError, Refused
 from nextstate.util.files import to_json
 
 _HOST = "127.0.0.1"
@@ -29,14 +29,6 @@ _LAST_REPLY_SECONDS = 2
 
 Routes = Mapping[str, Callable[[bytes], object]]
 """From a method and a name, such as "GET question", to a function of the request's body."""
-
-
-class Refused(NextstateError):
-    """A request that is not carried out. The message is for the person."""
-
-    def __init__(self, status: int, message: str) -> None:
-        super().__init__(message)
-        self.status = status
 
 
 class PageServer(ThreadingTCPServer):

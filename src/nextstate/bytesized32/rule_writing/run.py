@@ -12,6 +12,7 @@ from nextstate.bytesized32.rule_writing.source import game_source
 from nextstate.core.answers.reasoning import split_reasoning
 from nextstate.data.rules import FILES, read_texts, write_parts
 from nextstate.evaluate.runs.journal import Journal, read_journal
+from nextstate.evaluate.runs.summary import last_lines, left_to_resume
 from nextstate.evaluate.runs.work import DryRun, Work
 from nextstate.models.base import ENDINGS, Prompt, Reply, Usage
 from nextstate.models.ledger import restore, spent
@@ -114,8 +115,7 @@ class Written(Result, frozen=True):
     stopped: str | None
 
     def unfinished(self) -> str | None:
-        words = f"{self.stopped} Texts unwritten: {self.unanswered:,}. The same command resumes."
-        return words if self.unanswered else None
+        return left_to_resume(self.stopped, "Texts unwritten", self.unanswered)
 
     def passed(self) -> bool:
         return not self.lacking
@@ -126,8 +126,7 @@ class Written(Result, frozen=True):
         )
         asked = len(self.games) + len(self.lacking)
         yield f"Games with rules in {self.folder}: {len(self.games)} of {asked}."
-        if self.usage.input_tokens:
-            yield self.usage.in_words()
+        yield from last_lines(self.usage, None)
         if any(reply.reason == ENDINGS["cut_off"] for reply in self.faults):
             yield (
                 "The same command with a higher --max-tokens asks again for those alone. If "

@@ -1,7 +1,7 @@
 """A state as a set of facts, such as `on(b1, b2)`."""
 
 import re
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from functools import lru_cache
 from typing import ClassVar
 
@@ -16,6 +16,7 @@ from nextstate.core.schemas import TEXT, Schema, array
 from nextstate.core.state_format import Rendering, Wording
 from nextstate.core.step import Step
 from nextstate.core.transition import Transition
+from nextstate.util.generic import grouped
 
 Facts = list[str]
 
@@ -119,6 +120,13 @@ class FactsFormat(JsonBasedFormat[Facts]):
         rendering = super().render(query, history)
         rendering.fields.update(facts=query.state, near=near)
         return rendering
+
+    def speller(self, rows: Iterable[Transition[Facts]]) -> Callable[[Step[Facts]], Step[Facts]]:
+        """It gives `(at hall)` where the rows have only that for `at(hall)`."""
+        facts = {fact for row in rows for step in (row.before, row.after) for fact in step.state}
+        alike = grouped(set(map(normalize_fact, facts)), fold_fact)
+        spelt = {key: own[0] for key, own in alike.items() if len(own) == 1}
+        return lambda step: step.replace(state=[spelt.get(fold_fact(f), f) for f in step.state])
 
     def names(self, transition: Transition[Facts]) -> Iterator[str]:
         """Here a word in capitals is a name too."""

@@ -47,6 +47,12 @@ def as_schemas(tools: object) -> list[Schema]:
     return [schema] if schema else []
 
 
+def required_names(schema: Schema) -> list[Any]:
+    """What the JSON Schema of an object requires. Some traces have `required: null`."""
+    required = schema.get("required")
+    return required if isinstance(required, list) else []
+
+
 def schema_name(schema: Schema) -> str:
     """The name of the tool that a schema describes."""
     function = schema["function"]

@@ -7,7 +7,13 @@ from typing import Any, NamedTuple
 
 from nextstate.core.json_values import Json
 from nextstate.core.tools.replies import reply_value
-from nextstate.core.tools.schemas import Schema, is_read_only, schema_name, schema_part
+from nextstate.core.tools.schemas import (
+    Schema,
+    is_read_only,
+    required_names,
+    schema_name,
+    schema_part,
+)
 from nextstate.envs.tools.new_values import bound, new_number, new_text, suggested, wrong_value
 from nextstate.envs.tools.seen import Seen, Source, likeness, values_in, words_in
 from nextstate.util.dice import Dice
@@ -148,8 +154,7 @@ class CallMaker:
         return self._scalar(schema, kind, place, records)
 
     def _object(self, schema: _Fields, place: _Place) -> dict[str, Json]:
-        required, properties = schema.get("required"), schema_part(schema, "properties")
-        required = required if isinstance(required, list) else []
+        required, properties = required_names(schema), schema_part(schema, "properties")
         found: dict[str, Json] = {}
         records: list[object] = []
         for name in properties:

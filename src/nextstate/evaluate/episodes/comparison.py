@@ -6,14 +6,14 @@ from copy import deepcopy
 from msgspec import Struct, structs
 
 from nextstate.core.actions import action_text
-from nextstate.core.differences import Difference, as_errors
+from nextstate.core.differences import Difference, first_errors
 from nextstate.core.excerpts import ExcerptSize
 from nextstate.core.step import Step
 from nextstate.core.tools.aliases import Aliases
 from nextstate.core.transition import Transition
 from nextstate.evaluate.episodes.records import RESPONSE_CHARS, EpisodeStep
 from nextstate.simulators.environment import PredictedStep, SimulatedEnvironment, UnusablePrediction
-from nextstate.util.generic import both_ends, clipped
+from nextstate.util.generic import both_ends, clipped, first_few
 
 _STATE_CHARS = 50_000
 _LINE_CHARS = 300
@@ -70,7 +70,7 @@ def compare(
         reply = clipped(env.format.observation(step), length)
     record = structs.replace(
         _record(real),
-        errors=as_errors([*new, *old][:_MOST_LINES], EXCERPTS) + _count_of_rest(wrong),
+        errors=first_errors([*new, *old], EXCERPTS),
         reply=reply,
         wrong=len(wrong),
         broke=list(dict.fromkeys(found.key for found in new)),
@@ -138,13 +138,7 @@ def _record(real: Transition) -> EpisodeStep:
         command=action_text(real.action),
         observation=real.after.observation,
         progress=real.format.progress(real.after),
-        changes=changes + _count_of_rest(changed),
+        changes=first_few(changes, _MOST_LINES, len(changed)),
         before=state if real.format.has_state else None,
         opening=None if real.format.has_state else state,
     )
-
-
-def _count_of_rest(differences: Sequence[Difference]) -> list[str]:
-    """The line that counts those that get none of their own."""
-    rest = len(differences) - _MOST_LINES
-    return [f"and {rest} more"] if rest > 0 else []

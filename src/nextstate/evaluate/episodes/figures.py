@@ -12,6 +12,7 @@ from nextstate.core.tools.criteria import Judging
 from nextstate.envs.world import Setting
 from nextstate.evaluate.episodes.records import Plan, PlanOutcome, Rollout
 from nextstate.evaluate.one_step.replies import NO_REPLIES
+from nextstate.evaluate.runs.summary import last_lines, left_to_resume
 from nextstate.models.base import Usage
 from nextstate.util.display.result import Result
 from nextstate.util.display.table import Block, Cell, Table, without_columns
@@ -53,8 +54,7 @@ class _Summary(Result, frozen=True, kw_only=True):
         return structs.replace(self, run=structs.replace(self.run, folder=None))
 
     def unfinished(self) -> str | None:
-        left = f"Episodes unfinished: {self.failed:,}. The same command resumes."
-        return f"{self.run.stopped} {left}" if self.failed else None
+        return left_to_resume(self.run.stopped, "Episodes unfinished", self.failed)
 
     def caveats(self) -> Iterator[str]:
         """What limits the figures."""
@@ -69,10 +69,7 @@ class _Summary(Result, frozen=True, kw_only=True):
         if self.crashed:
             yield f"{unusable}: {self.crashed:,} crashed. `nextstate report` shows how."
         yield from self.caveats()
-        if self.run.usage.input_tokens:
-            yield self.run.usage.in_words()
-        if self.run.folder:
-            yield f"Run folder: {self.run.folder}"
+        yield from last_lines(self.run.usage, self.run.folder)
 
 
 class Curves(Struct, frozen=True, kw_only=True):

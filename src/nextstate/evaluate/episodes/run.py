@@ -30,7 +30,7 @@ from nextstate.util.errors import NextstateError, Unanswered
 from nextstate.util.files import digest, replacing, to_json
 from nextstate.util.generic import first_few
 from nextstate.util.parallel import map_unordered
-from nextstate.util.processes import ProcessPool
+from nextstate.util.processes import ProcessPool, cores
 from nextstate.util.terminal import tell
 
 Key = tuple[str, int, str]
@@ -48,7 +48,7 @@ class EpisodeOptions(Struct, frozen=True):
     first_variant: int
     answer: str
     rules: object
-    processes: int
+    processes: int | None
 
 
 class EpisodeRun(Work[Key, Rollout | Plan, Any]):
@@ -84,7 +84,7 @@ class EpisodeRun(Work[Key, Rollout | Plan, Any]):
                 f"unless {first.name}'s `won` goes by the replies."
             )
         portable = simulator.reopens and all(world.portable for world in worlds.values())
-        self._processes = options.processes if portable else 1
+        self._processes = (options.processes or cores()) if portable else 1
         self._workload = Workload({name: world.ground_truth for name, world in worlds.items()})
         simulator.bind(self._workload)
         self.warnings += trained_episodes(simulator, worlds, numbers)

@@ -41,7 +41,7 @@ from nextstate.models.base import Ending, Exchange, Purchase, Reply, Usage
 from nextstate.simulators.distributions import checked
 from nextstate.simulators.protocol import Prediction, Samples, as_reply
 from nextstate.util.files import replacing, to_json
-from nextstate.util.generic import clipped
+from nextstate.util.generic import clipped, first_few
 from nextstate.util.parallel import check_stop
 
 OPEN = "open"
@@ -288,9 +288,7 @@ def _first_errors(answer: JudgedAnswer) -> list[str]:
         return [clipped(answer.problem, _ERROR_CHARS)]
     differences = all_errors(answer)
     errors = [clipped(str(found), _ERROR_CHARS) for found in differences[:_MOST_ERRORS]]
-    if len(differences) > _MOST_ERRORS:
-        errors.append(f"and {len(differences) - _MOST_ERRORS} more")
-    return errors
+    return first_few(errors, _MOST_ERRORS, len(differences))
 
 
 def _about_reply(

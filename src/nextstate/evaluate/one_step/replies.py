@@ -8,10 +8,16 @@ from msgspec import UNSET, Struct
 
 from nextstate.core.tools.verdict import REPLY_CLASSES, ReplyClass
 from nextstate.evaluate.one_step.records import Record
-from nextstate.util.display.table import Block, Cell, Table
+from nextstate.util.display.table import Block, Cell, Table, with_share
 
 NO_REPLIES = "The simulator gives no replies."
 
+EXPLAINED = {
+    "whole": "In a whole step, the state and the reply are both right.",
+    "open": "An open reply holds a value that no simulator could know, which needs only the right "
+    "type.",
+}
+"""For captions, by measure."""
 _MOST_KINDS = 1000
 """Of one tool's errors. Past this many, the others count as one."""
 _MOST_TOOLS_SHOWN = 15
@@ -34,9 +40,8 @@ class Count(Struct, frozen=True):
         return cls(n, correct, correct / n if n else None, baseline)
 
     def cells(self) -> list[Cell]:
-        if not self.n:
-            return [0, None, None]
-        return [self.n, f"{self.correct:,} = {self.accuracy:.1%}", f"{self.baseline / self.n:.1%}"]
+        baseline = f"{self.baseline / self.n:.1%}" if self.n else None
+        return [self.n, with_share(self.n, self.correct), baseline]
 
 
 class ToolFigures(Struct, frozen=True):
@@ -147,13 +152,10 @@ def reply_blocks(title: str, replies: Replies, whole: Count | None) -> Iterator[
     if not replies.given:
         yield f"{NO_REPLIES} To judge only its states, give --judge state." if whole else NO_REPLIES
     rows = [["known replies", *replies.known.cells()], ["open replies", *replies.open.cells()]]
-    caption = (
-        "An open reply holds a value that no simulator could know, which needs only the right "
-        "type. The baseline gives each tool's commonest reply."
-    )
+    caption = f"{EXPLAINED['open']} The baseline gives each tool's commonest reply."
     if whole:
         rows.append(["whole steps", *whole.cells()])
-        caption += " In a whole step, the state and the reply are both right."
+        caption += f" {EXPLAINED['whole']}"
     yield Table("replies", title, caption, ["judged", "rows", "right", "baseline"], rows)
     wrong = [each for each in replies.tools if each.classes["right"] < each.rows]
     if wrong and replies.given:

@@ -114,7 +114,18 @@ class StoredRun:
     @cached_property
     def rows(self) -> Store:
         """The rows that the run asks about."""
+        return self.open_rows()
+
+    def open_rows(self) -> Store:
         return open_store(self.folder / ROWS_FILE, self.about.shapes, self.about.judging)
+
+    def digest_of(self, *names: str) -> str:
+        """A hash of those of some files that the folder has."""
+        hashes = []
+        for name in names:
+            with suppress(OSError), (self.folder / name).open("rb") as file:
+                hashes.append(hashlib.file_digest(file, "sha256").hexdigest())
+        return digest(hashes)
 
     def records(self, *, anew: bool = False) -> Iterator[Record]:
         """The answers so far, one for each row. With `anew`, older verdicts give way to today's."""
@@ -162,11 +173,8 @@ class StoredRun:
         """
         if self.judge in (None, JUDGE):
             return 0
-        hashes = []
-        for name in MANIFEST_FILE, ROWS_FILE, ANSWERS_FILE:
-            with suppress(OSError), (self.folder / name).open("rb") as file:
-                hashes.append(hashlib.file_digest(file, "sha256").hexdigest())
-        path = cache_folder() / "older-verdicts" / f"{JUDGE}-{digest(hashes)}"
+        content = self.digest_of(MANIFEST_FILE, ROWS_FILE, ANSWERS_FILE)
+        path = cache_folder() / "older-verdicts" / f"{JUDGE}-{content}"
         with suppress(OSError, ValueError):
             return int(path.read_text("ascii"))
         count = sum(verdicts_differ(old, self._judged(old)) for old in self.records())

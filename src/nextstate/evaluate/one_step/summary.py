@@ -20,10 +20,10 @@ from nextstate.evaluate.one_step.measures import in_words
 from nextstate.evaluate.one_step.proper_score import PROPER_SCORE, PROPER_SCORE_EXPLAINED
 from nextstate.evaluate.one_step.records import Condition, Record, condition_in_words, scored_fields
 from nextstate.evaluate.one_step.replies import Count, Replies, ReplyTally, reply_blocks
+from nextstate.evaluate.runs.summary import RunSummary, left_to_resume
 from nextstate.evaluate.scores import Accuracy, ScoreTable, Split
 from nextstate.models.base import Usage
-from nextstate.util.display.result import Result
-from nextstate.util.display.table import Block, Cell, Share, Table, percent
+from nextstate.util.display.table import Block, Cell, Share, Table, out_of, percent, with_share
 
 ROW_KINDS = ("dynamic", "static")
 ROW_KINDS_EXPLAINED = "Something changes in a dynamic row, and nothing in a static one."
@@ -144,7 +144,7 @@ class Minimum(Struct, frozen=True):
         return f"{start}: {counts} ({percent(self.correct / (self.n or 1))}%)."
 
 
-class Summary(Result, frozen=True):
+class Summary(RunSummary, frozen=True):
     """A run's result. `stopped` says why rows are unanswered, if any are.
 
     `warnings` are reasons to doubt the figures. `reused` answers needed no request of their own,
@@ -177,15 +177,11 @@ class Summary(Result, frozen=True):
         """False if a condition is below `--min`, or has rows unanswered under it."""
         return all(each.passed for each in self.min or ())
 
-    def without_folder(self) -> Self:
-        return structs.replace(self, folder=None)
-
     def unfinished(self) -> str | None:
         left = sum(figures.failed for figures in self.conditions)
         if left and self.min and not self.stopped:
             return f"--min needs every row answered. Rows unanswered: {left:,}."
-        words = f"{self.stopped} Rows unanswered: {left:,}. The same command resumes."
-        return words if self.stopped and left else None
+        return left_to_resume(self.stopped, "Rows unanswered", left) if self.stopped else None
 
     def blocks(self) -> Iterator[Block]:
         yield from (f"Warning: {warning}" for warning in self.warnings)
@@ -328,12 +324,11 @@ def _cells(figures: Figures, metric: Metric, kind: str) -> list[Cell]:
     if not found or not getattr(found, kind).n:
         return [None, None]
     own, copy = getattr(found, kind), getattr(getattr(figures.copy, metric.name), kind)
-    return [f"{own.correct:,} = {own.accuracy:.1%}", f"{copy.accuracy:.1%}"]
+    return [with_share(own.n, own.correct), f"{copy.accuracy:.1%}"]
 
 
 def _share(*parts: Accuracy) -> Cell:
-    n, correct = sum(part.n for part in parts), sum(part.correct for part in parts)
-    return f"{correct:,} of {n:,} = {correct / n:.1%}" if n else None
+    return out_of(sum(part.n for part in parts), sum(part.correct for part in parts))
 
 
 class Tally:

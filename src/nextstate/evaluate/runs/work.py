@@ -113,9 +113,8 @@ class Work(ABC, Generic[K, R, S]):
     def results(self, folder: Path) -> Generator[tuple[K, R | Unanswered], None, None]:
         """Do the items that are left, in any order."""
 
-    @abstractmethod
     def keep(self, journal: Journal, key: K, result: R) -> None:
-        """Append a result to the journal."""
+        journal.append(result)
 
     @abstractmethod
     def summary(self, folder: Path, stopped: str | None) -> S:
@@ -139,10 +138,14 @@ class Work(ABC, Generic[K, R, S]):
         with (folder / self.journal).open("rb") as lines:
             return sum(1 for _ in lines) >= self.total
 
+    def resumed(self, out: str | Path | None) -> Path | None:
+        """The folder, if it holds this run already. It is an error if it holds another."""
+        folder = self.folder(out)
+        return folder if resumes(folder, self.kind, self.settings, self.renews) else None
+
     def dry_run(self, out: str | Path | None = None, show_prompt: bool = False) -> DryRun:
         """Estimate the work that is left. Nothing is sent or written."""
-        folder = self.folder(out)
-        self.read(folder if resumes(folder, self.kind, self.settings, self.renews) else None)
+        self.read(self.resumed(out))
         return self.estimate(show_prompt)
 
     def execute(self, out: str | Path | None = None, *, progress: bool = True) -> S:

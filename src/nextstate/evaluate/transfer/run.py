@@ -20,8 +20,6 @@ from nextstate.core.transition import Transition
 from nextstate.envs.tools.world import Service, ToolWorld
 from nextstate.evaluate.episodes.records import check_count
 from nextstate.evaluate.episodes.run import scaled, shown_at
-from nextstate.evaluate.runs.folder import resumes
-from nextstate.evaluate.runs.journal import Journal
 from nextstate.evaluate.runs.work import DryRun, Work
 from nextstate.evaluate.transfer.playing import play
 from nextstate.evaluate.transfer.replay import DRAWS, Replay, record_of
@@ -128,8 +126,7 @@ class TransferRun(Work[Key, Played, Any]):
 
     def execute(self, out: str | Path | None = None, *, progress: bool = True) -> Any:
         """A task that cannot be decided is refused before anything is paid for or stored."""
-        folder = self.folder(out)
-        self.read(folder if resumes(folder, self.kind, self.settings, self.renews) else None)
+        self.read(self.resumed(out))
         if variants := self._variants_to_solve():
             with progress_bar("Solving the tasks", len(variants), 0, show=progress) as advance:
                 for variant in variants:
@@ -201,9 +198,6 @@ class TransferRun(Work[Key, Played, Any]):
         most = min(max(agent.concurrency for agent in self._agents.values()), _MOST_AT_ONCE)
         workers = (self._options.concurrency or most) if self._real.overlaps else 1
         yield from map_unordered(self._play, ((key, key) for key in self._left), workers)
-
-    def keep(self, journal: Journal, key: Key, result: Played) -> None:
-        journal.append(result)
 
     def summary(self, folder: Path, stopped: str | None) -> Any:
         stored = TransferFolder(folder)

@@ -14,12 +14,12 @@ from nextstate.evaluate.one_step.stored import StoredRun, judged_unlike
 from nextstate.evaluate.one_step.summary import Tally
 from nextstate.evaluate.probe import KIND, USUAL_FILE, ProbeAbout
 from nextstate.evaluate.runs.folder import MANIFEST_FILE, read_about
+from nextstate.evaluate.runs.summary import RunSummary, last_lines, left_to_resume
 from nextstate.evaluate.scores import ScoreTable, Split
 from nextstate.models.base import Usage
 from nextstate.reports.domain import domain_of_rows
 from nextstate.reports.figures.clusters import Clusters
 from nextstate.reports.statistics import Rate, in_points
-from nextstate.util.display.result import Result
 from nextstate.util.display.table import Block, Cell, Share, Table
 
 
@@ -38,7 +38,7 @@ class TwinResult(Struct, frozen=True):
     original_laws: Rate | None
 
 
-class ProbeSummary(Result, frozen=True):
+class ProbeSummary(RunSummary, frozen=True):
     """`failed` rows have no answer yet, and are in no figure."""
 
     simulator: str
@@ -52,8 +52,7 @@ class ProbeSummary(Result, frozen=True):
     stopped: str | None = None
 
     def unfinished(self) -> str | None:
-        words = f"{self.stopped} Rows unanswered: {self.failed:,}. The same command resumes."
-        return words if self.failed else None
+        return left_to_resume(self.stopped, "Rows unanswered", self.failed)
 
     def caveats(self) -> list[str]:
         """For a report, in which each twin's run has its own."""
@@ -91,10 +90,7 @@ class ProbeSummary(Result, frozen=True):
         yield from (f"Warning: {warning}" for warning in self.warnings)
         if self.twins:
             yield self.table()
-        if self.usage.input_tokens:
-            yield self.usage.in_words()
-        if self.folder:
-            yield f"Run folder: {self.folder}"
+        yield from last_lines(self.usage, self.folder)
 
 
 def probe_summary(folder: Path) -> ProbeSummary:

@@ -1,16 +1,13 @@
 """Finding the runs that a report is about, and telling them apart."""
 
-import hashlib
 import os
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
-from contextlib import suppress
 from functools import cached_property, lru_cache
 from pathlib import Path
 
 from msgspec import Struct, structs
 
 from nextstate.data.origins import ORIGINS_FILE, Origin
-from nextstate.data.source import open_store
 from nextstate.data.store import Store
 from nextstate.evaluate.metrics import STATE_VERDICTS
 from nextstate.evaluate.one_step.records import Condition
@@ -42,10 +39,7 @@ class SharingRun(StoredRun):
     @cached_property
     def first(self) -> "SharingRun":
         """The run that reads the rows for all that have them."""
-        files = []
-        for path in self.folder / ROWS_FILE, self.folder / ORIGINS_FILE:
-            with suppress(OSError), path.open("rb") as file:
-                files.append(hashlib.file_digest(file, "sha256").hexdigest())
+        files = self.digest_of(ROWS_FILE, ORIGINS_FILE)
         return self._firsts.setdefault(digest([files, self.about.shapes, self.about.judging]), self)
 
     @property
@@ -126,7 +120,7 @@ def find_sources(folders: Sequence[Path]) -> list[FoundRun]:
         raise NextstateError("A report needs at least one run folder.")
     manifests = {path: read_manifest(folder) for path, folder in found.items()}
     firsts: dict[str, SharingRun] = {}
-    open_rows = lru_cache(_MOST_OPEN)(_open_rows)
+    open_rows = lru_cache(_MOST_OPEN)(StoredRun.open_rows)
     one_step = (path for path in found if manifests[path].kind == KIND)
     runs = {path: SharingRun(found[path], firsts, open_rows) for path in one_step}
     anew = judged_unlike(runs.values())
@@ -170,10 +164,6 @@ def check_runs(sources: Sequence[FoundRun], verdict: str, selection: Selection) 
                 f"{run.folder} was stored without the verdict {verdict}. `nextstate score` with "
                 "--out writes a copy that has it."
             )
-
-
-def _open_rows(run: StoredRun) -> Store:
-    return open_store(run.folder / ROWS_FILE, run.about.shapes, run.about.judging)
 
 
 def _runs_under(folder: Path, levels: int) -> Iterator[Path]:

@@ -6,13 +6,14 @@ from collections.abc import Iterator, Sequence
 from itertools import permutations
 from pathlib import Path
 from statistics import fmean
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from msgspec import Struct, structs
 
 from nextstate.core.json_values import Json
 from nextstate.core.tools.verdict import ReplyClass
+from nextstate.evaluate.runs.summary import RunSummary, left_to_resume
 from nextstate.evaluate.transfer.replay import DRAWS
 from nextstate.evaluate.transfer.stored import DIVERGENCES_FILE, Pair, TransferFolder
 from nextstate.models.base import Usage
@@ -25,7 +26,7 @@ from nextstate.reports.statistics import (
     holm,
     mean_difference,
 )
-from nextstate.util.display.result import Result, data_frame
+from nextstate.util.display.result import data_frame
 from nextstate.util.display.table import Block, Share
 from nextstate.util.generic import clipped, grouped
 
@@ -77,7 +78,7 @@ class FalseSuccess(Struct, frozen=True):
     errors: list[str] = []
 
 
-class TransferSummary(Result, frozen=True):
+class TransferSummary(RunSummary, frozen=True):
     """In `failed` episodes the real world hung or died. `left` counts those and the unplayed."""
 
     simulator: str
@@ -113,12 +114,8 @@ class TransferSummary(Result, frozen=True):
             for other in [each.replayed if each.simulated is None else each.simulated]
         ]
 
-    def without_folder(self) -> Self:
-        return structs.replace(self, folder=None)
-
     def unfinished(self) -> str | None:
-        words = f"Episodes unfinished: {self.left:,}. The same command resumes."
-        return f"{self.stopped or ''} {words}".strip() if self.left else None
+        return left_to_resume(self.stopped, "Episodes unfinished", self.left)
 
     def caveats(self) -> list[str]:
         """For a report."""

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from msgspec import UNSET
 
 from nextstate.core.actions import action_text
-from nextstate.core.differences import Difference, shown
+from nextstate.core.differences import Difference, first_errors, shown
 from nextstate.core.excerpts import ON_A_PAGE, ExcerptSize
 from nextstate.core.formats.text import Turns
 from nextstate.core.tools.replies import reply_value
@@ -171,7 +171,7 @@ def _judged_reply(row: Transition, record: Record) -> dict[str, object]:
     assert answer.verdict
     true, said, opens = answer.tool.true_reply, answer.said, answer.tool.open_values()
     found = [each for each in answer.verdict.differences if each.kind != "missing"]
-    errors = wording.first_errors(found, ON_A_PAGE)
+    errors = first_errors(found, ON_A_PAGE)
     sides: dict[str, object]
     if found and found[0].kind == "reply":  # Two texts, which the page compares word by word.
         words = [word for each in opens if each.kind == "words" for word in each.words]

@@ -6,10 +6,9 @@ from typing import Any, NamedTuple
 
 from msgspec import UNSET, structs
 
-from nextstate.core.differences import Difference, as_errors, contrasted, lost_and_gained, shown
+from nextstate.core.differences import contrasted, first_errors, lost_and_gained, shown
 from nextstate.core.excerpts import (
     ON_A_PAGE,
-    ExcerptSize,
     abridged,
     contrast,
     distinguish,
@@ -20,7 +19,6 @@ from nextstate.reports.figures.changes import CREATED, STEP_KEYS, Change, Change
 from nextstate.util.generic import first_few
 
 MAX_LINES = 100
-_MOST_ERRORS = 10
 _CLOSELY = structs.replace(ON_A_PAGE, short=12)
 """For a wrong value and the true one."""
 _NO_CHANGE = {"unaltered": "no change", "unreadable": "no prediction"}
@@ -65,13 +63,6 @@ def first_difference(true: str, said: str) -> tuple[str, str] | None:
             hidden = min(len(one), len(other)) > _CLOSELY.short or look_alike(one, other)
             return contrast(one, other, _CLOSELY) if hidden else None
     return None
-
-
-def first_errors(differences: Sequence[Difference], size: ExcerptSize) -> list[str]:
-    """A few in words, and a count of the rest."""
-    errors = as_errors(differences[:_MOST_ERRORS], size)
-    rest = len(differences) - _MOST_ERRORS
-    return [*errors, f"and {rest:,} more"] if rest > 0 else errors
 
 
 def _key(change: Change) -> str:

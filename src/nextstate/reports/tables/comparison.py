@@ -5,13 +5,13 @@ from collections.abc import Iterator
 from nextstate.evaluate.one_step.measures import in_words
 from nextstate.evaluate.one_step.proper_score import PROPER_SCORE, PROPER_SCORE_EXPLAINED
 from nextstate.evaluate.one_step.records import condition_in_words
+from nextstate.evaluate.one_step.replies import EXPLAINED
 from nextstate.evaluate.one_step.summary import ROW_KINDS, ROW_KINDS_EXPLAINED
 from nextstate.reports.figures.clusters import Unit
 from nextstate.reports.figures.compare import Comparison, Contrast, Pair
 from nextstate.reports.figures.regression import Regression
 from nextstate.reports.statistics import FEWEST_CLUSTERS, LEVEL, MeanDifference
 from nextstate.reports.tables import ranking
-from nextstate.reports.tables.replies import EXPLAINED
 from nextstate.util.display.table import Block, Cell, Heading, Table
 from nextstate.util.generic import clipped, grouped, in_turn
 

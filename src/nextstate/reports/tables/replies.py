@@ -5,19 +5,13 @@ from collections.abc import Iterator, Sequence
 from nextstate.core.tools.verdict import REPLY_CLASSES
 from nextstate.evaluate.one_step.measures import in_words
 from nextstate.evaluate.one_step.records import condition_in_words
+from nextstate.evaluate.one_step.replies import EXPLAINED
 from nextstate.reports.figures.conditions import ConditionResult
 from nextstate.reports.figures.replies import ReplyResult
 from nextstate.util.display.table import Cell, Table, without_columns
 from nextstate.util.generic import clipped, first_few, grouped
 
 COMMONEST = "each tool's commonest reply"
-EXPLAINED = {
-    "whole": "In a whole step, the state and the reply are both right.",
-    "open": "An open reply holds a value that no simulator could know, which needs only the right "
-    "type.",
-}
-"""For captions, by measure."""
-
 _MOST_NAMED = 30
 _KINDS_SHOWN = 3
 _LONGEST_KIND = 60

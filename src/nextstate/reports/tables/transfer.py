@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from nextstate.core.json_values import Json
 from nextstate.core.tools.calls import as_call, tool_name
+from nextstate.evaluate.runs.summary import last_lines
 from nextstate.reports.figures.transfer import FalseSuccess, TransferSummary
 from nextstate.reports.statistics import in_points
 from nextstate.util.display.table import (
@@ -31,10 +32,7 @@ def summary_blocks(summary: TransferSummary) -> Iterator[Block]:
     """What the command prints."""
     yield from section(summary, details=False)
     yield from (f"Warning: {warning}" for warning in summary.warnings)
-    if summary.usage.input_tokens:
-        yield summary.usage.in_words()
-    if summary.folder:
-        yield f"Run folder: {summary.folder}"
+    yield from last_lines(summary.usage, summary.folder)
 
 
 def section(summary: TransferSummary, details: bool) -> Iterator[Block]:

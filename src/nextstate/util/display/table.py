@@ -61,6 +61,16 @@ def percent(share: float) -> str:
     return f"{min(max(share, 0.001), 0.999) * 100 if 0 < share < 1 else share * 100:.1f}"
 
 
+def with_share(n: int, correct: int) -> str | None:
+    """`3 = 75.0%`, where `n` has a column of its own."""
+    return f"{correct:,} = {correct / n:.1%}" if n else None
+
+
+def out_of(n: int, correct: int) -> str | None:
+    """`3 of 4 = 75.0%`"""
+    return f"{correct:,} of {n:,} = {correct / n:.1%}" if n else None
+
+
 def dollars(cost: float | None) -> str:
     return "unknown" if cost is None else f"${cost:,.4f}"
 
