@@ -260,7 +260,7 @@ def content_of(source: Path | str | None) -> str | None:
 def record_settings(given: argparse.Namespace) -> None:
     """Write the settings into a new folder, or refuse those that differ from its own."""
     flags = vars(given) | {"test": content_of(given.test)}
-    now = {
+    now = {"format": 1} | {
         f"--{name.replace('_', '-')}": flags[name] for name in flags if name not in ("log", "out")
     }
     now |= {"the log": content_of(given.log), "the device's dtype": dtype()}
