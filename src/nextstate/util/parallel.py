@@ -7,12 +7,14 @@ import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from contextvars import ContextVar
+from functools import partial
 from time import time
 
 from nextstate.util.errors import Stopped, Unanswered
 from nextstate.util.generic import K, R, T
+from nextstate.util.workers import Workers
 
 stopping = threading.Event()
 """Set by the first Ctrl-C. Long waits and loops watch it, through `pause` and `check_stop`."""
@@ -104,8 +106,8 @@ def map_unordered(
     """
 
     if workers > 1:
-        with _daemon_threads(work, workers) as start:
-            yield from map_futures(start, items, workers)
+        with closing(Workers(workers)) as threads:
+            yield from map_futures(lambda item: threads.submit(partial(work, item)), items, workers)
         return
     for key, item in items:
         check_stop()
@@ -143,34 +145,6 @@ def map_futures(
             failure = raised
     if failure is not None:
         raise failure
-
-
-@contextmanager
-def _daemon_threads(work: Callable[[T], R], most: int) -> Iterator[Callable[[T], Future[R]]]:
-    """Not an executor: a second Ctrl-C must not wait for a hung request."""
-    todo: queue.SimpleQueue[tuple[Future[R], T] | None] = queue.SimpleQueue()
-    threads: list[threading.Thread] = []
-
-    def serve() -> None:
-        for future, item in iter(todo.get, None):
-            try:
-                future.set_result(work(item))
-            except BaseException as error:
-                future.set_exception(error)
-
-    def start(item: T) -> Future[R]:
-        future: Future[R] = Future()
-        todo.put((future, item))
-        if len(threads) < most:
-            threads.append(threading.Thread(target=serve, daemon=True))
-            threads[-1].start()
-        return future
-
-    try:
-        yield start
-    finally:
-        for _ in threads:
-            todo.put(None)
 
 
 def _next_result(done: "queue.SimpleQueue[R]") -> R:

@@ -6,11 +6,12 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from typing import Any
 
+from nextstate.util.errors import UserCodeError
 from nextstate.util.generic import R
 
 
 class Workers:
-    """Daemons, unlike an executor's threads: a hung simulator must not hold up an exit."""
+    """Daemons, unlike an executor's threads: work that hangs must not hold up an exit."""
 
     def __init__(self, count: int = 1) -> None:
         self._count = count
@@ -39,4 +40,4 @@ class Workers:
             except Exception as error:
                 future.set_exception(error)
             except BaseException as error:  # A user's `sys.exit` would end the event loop.
-                future.set_exception(RuntimeError(repr(error)))
+                future.set_exception(UserCodeError(f"The code raised {error!r}."))
