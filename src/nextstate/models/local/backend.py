@@ -59,8 +59,8 @@ class LocalBackend:
             identity["base"] = {"model": base.name, "version": base.version}
         return identity | self._chat_identity
 
-    def complete(self, prompt: Prompt, digest: str = "") -> Reply:
-        ((_, reply),) = self.complete_many([(digest, prompt)])
+    def complete(self, prompt: Prompt) -> Reply:
+        ((_, reply),) = self.complete_many([("", prompt)])
         if isinstance(reply, Unanswered):
             raise reply
         return reply
