@@ -40,8 +40,6 @@ class ToolHost(Closable):
         self.real, self.tools = real, tools or real.schemas
         self.simulated = simulate(simulator, real, answer, rules) if simulator else None
         self.world = self.simulated or real
-        self.is_uncapped = bool(simulator and simulator.cost_warning(1))
-        """Whether calls cost money, and nothing caps that."""
         self.concurrency = simulator.concurrency if simulator else 1
         self.slots = threading.Semaphore(self.concurrency)
         """One is held while the simulator is asked."""

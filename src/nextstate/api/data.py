@@ -174,9 +174,8 @@ def record(
     if policy not in POLICIES:
         raise unknown("policy", policy, POLICIES)
     check_suffix(out)
-    live = live_world(
-        world, layout(None, shape, unordered, None, errors, ignore, tools), tasks=tasks
-    )
+    how = layout(None, shape, unordered, errors=errors, ignore=ignore, tools=tools)
+    live = live_world(world, how, tasks=tasks)
     if "tick" in live.format.tasks:
         raise NextstateError(
             f"{live.name} is a game of our engine, whose rows have phases. Make them with "

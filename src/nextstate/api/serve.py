@@ -119,7 +119,7 @@ def serve(
         if record:
             source = "simulated" if served.simulated else "real"
             log = stack.enter_context(CallLog(Path(record), served.world, served.tools, source))
-        if served.is_uncapped:
+        if served.simulated and served.simulated.simulator.cost_warning(1):
             tell("Warning: each call is a paid request, and nothing caps them. Give --max-cost.")
         with graceful_interrupt():
             asyncio.run(run(Sessions(served, settings, log)))

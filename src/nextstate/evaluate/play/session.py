@@ -171,6 +171,7 @@ class Session:
         return self.world.describe(self.state)
 
     def _restart(self) -> str:
+        self.world.release(self.state)
         self.path = [self.world.start(self._variant)]
         self._restarts += 1
         return self.opening()

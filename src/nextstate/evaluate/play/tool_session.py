@@ -57,9 +57,5 @@ class ToolSession(Session):
             return "A real call cannot be taken back. /restart begins a new episode."
         return super()._undo()
 
-    def _restart(self) -> str:
-        self.world.release(self.state)
-        return super()._restart()
-
     def _help(self) -> str:
         return f"{_HOW}\n{super()._help()}"

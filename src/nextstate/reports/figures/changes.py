@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from itertools import chain
 from typing import Any, Literal
 
+from jsonpatch import JsonPointer
 from msgspec import UNSET, Struct, structs
 
 from nextstate.core.differences import Difference, Kind
@@ -214,7 +215,7 @@ def _kept_items(
     extra = surplus(errors) if leaving else {}
     kept: dict[str, Difference | None] = {}
     for path in leaving.keys() & extra.keys():
-        if isinstance(_value_at(true, path), list):
+        if isinstance(JsonPointer(path).resolve(true), list):
             alike = grouped(extra[path], lambda error: encode_sorted(error.got))
             for item in leaving[path]:
                 same = alike.get(encode_sorted(item.got))
@@ -223,10 +224,3 @@ def _kept_items(
             for item in leaving[path]:
                 kept[item.name] = kept[item.name] or next(others, None)
     return kept
-
-
-def _value_at(value: Any, path: str) -> object:
-    for step in path.split("/")[1:]:
-        key = step.replace("~1", "/").replace("~0", "~")
-        value = value[int(key) if isinstance(value, list) else key]
-    return value
