@@ -24,13 +24,11 @@ from nextstate.models.remote.batch import BatchBackend
 from nextstate.models.store import ReplyStore
 from nextstate.util.errors import NextstateError, Unanswered
 from nextstate.util.generic import K
-from nextstate.util.parallel import check_stop, map_futures, rare_collection
+from nextstate.util.parallel import FEW_OBJECTS, check_stop, map_futures, rare_collection
 from nextstate.util.terminal import tell
 
 _MOST_BUFFERED = 256
 """How many cached or repeated prompts may pile up while the back end looks for its next one."""
-_YOUNG_OBJECTS = 10_000
-"""More than the requests in flight hold, so that the collector does not keep searching those."""
 
 
 class Backend(Protocol):
@@ -205,7 +203,7 @@ class Model:
                 (digest, (digest, prompt, queue.first_requester(digest)))
                 for digest, prompt in prompts
             )
-            with rare_collection(_YOUNG_OBJECTS):
+            with rare_collection(FEW_OBJECTS):
                 yield from map_futures(lambda job: backend.order(*job), jobs, self.concurrency)
             return
         for digest, result in backend.complete_many(prompts):

@@ -16,6 +16,9 @@ from nextstate.util.errors import Stopped, Unanswered
 from nextstate.util.generic import K, R, T
 from nextstate.util.workers import Workers
 
+FEW_OBJECTS = 10_000
+"""The least for `rare_collection`. It is more than the requests in flight hold."""
+
 stopping = threading.Event()
 """Set by the first Ctrl-C. Long waits and loops watch it, through `pause` and `check_stop`."""
 _received: set[int] = set()
@@ -86,8 +89,14 @@ def passing_on_sigterm() -> Iterator[None]:
 
 @contextmanager
 def rare_collection(objects: int = 100_000) -> Iterator[None]:
-    """Collect garbage less often, for work that makes many long-lived objects."""
+    """Collect garbage less often, for work that makes many long-lived objects.
+
+    Of blocks that overlap, only the first acts: on threads they end in any order.
+    """
     usual = gc.get_threshold()
+    if usual[0] >= FEW_OBJECTS:
+        yield
+        return
     gc.set_threshold(objects)
     try:
         yield
