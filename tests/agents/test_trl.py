@@ -2,7 +2,10 @@
 
 import inspect
 import json
+import re
 import runpy
+from dataclasses import dataclass
+from decimal import Decimal
 
 import pytest
 from transformers.utils import get_json_schema
@@ -221,6 +224,56 @@ class OnlyLater(Kept):
         return at.state["cash"] > 5 and self.cash == 10
 
 
+def counted(method):
+    return lambda *arguments: method(*arguments)
+
+
+class KeptByClosure(Till):
+    cash = 0
+
+    @counted
+    def step(self, at, action):
+        def keep(after):
+            self.cash = after.state["cash"]
+            return after
+
+        return keep(super().step(at, action))
+
+    def won(self, at):
+        return self.cash == 10
+
+
+class KeptBySetter(Kept):
+    _cash = 0
+    cash = property()
+
+    @cash.setter
+    def cash(self, value):
+        self._cash = value
+
+    def won(self, at):
+        return self._cash == 10
+
+
+class KeptInTuple(Till):
+    def __init__(self):
+        super().__init__()
+        self.books = (self.calls,)
+
+    def won(self, at):
+        return bool(self.books[0])
+
+
+@dataclass
+class ParsedGoal(Till):
+    def __post_init__(self):
+        super().__init__()
+        self.number, self.fee = re.compile(r"\d+"), Decimal(0)
+
+    def won(self, at):
+        return at.state["cash"] == int(self.number.search(at.task_text)[0]) + self.fee
+
+
 class FixedGoal(Till):
     step_size = 2
 
@@ -254,7 +307,15 @@ def reward_for_paying_ten(answers, world):
 
 @pytest.mark.parametrize("answers", [simulator, "oracle"])
 @pytest.mark.parametrize(
-    ("world", "name"), [(Kept, "cash"), (ThroughOthers, "calls"), (OnlyLater, "cash")]
+    ("world", "name"),
+    [
+        (Kept, "cash"),
+        (ThroughOthers, "calls"),
+        (OnlyLater, "cash"),
+        (KeptByClosure, "cash"),
+        (KeptBySetter, "_cash"),
+        (KeptInTuple, "books"),
+    ],
 )
 def test_a_won_that_reads_self_gives_no_wrong_reward(answers, world, name):
     with pytest.raises(NextstateError, match=f"reads `self.{name}`"):
@@ -270,7 +331,7 @@ def test_such_a_won_is_refused_before_any_rollout_unless_it_gives_no_reward():
 
 
 @pytest.mark.parametrize("answers", [simulator, "oracle"])
-@pytest.mark.parametrize("world", [FixedGoal, GoalTable])
+@pytest.mark.parametrize("world", [FixedGoal, GoalTable, ParsedGoal])
 def test_a_won_may_read_constants(answers, world):
     assert reward_for_paying_ten(answers, world()) == (1, 0)
 
