@@ -1,7 +1,11 @@
+import ast
 import os
+import re
 import shutil
 import subprocess
 import sys
+import tomllib
+from importlib import metadata
 from pathlib import Path
 
 import pytest
@@ -57,6 +61,28 @@ def test_every_command_has_help_with_an_example(cli):
 
 def test_every_public_name_loads():
     assert all(getattr(nextstate, name).__name__ == name for name in nextstate.__all__)
+
+
+def test_every_imported_package_is_declared():
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
+    extras = [lines for name, lines in project["optional-dependencies"].items() if name != "dev"]
+    declared = {
+        package_name(line) for lines in (project["dependencies"], *extras) for line in lines
+    }
+    modules = set()
+    for path in (ROOT / "src").rglob("*.py"):
+        for node in ast.walk(ast.parse(path.read_bytes())):
+            if isinstance(node, ast.Import):
+                modules |= {alias.name.partition(".")[0] for alias in node.names}
+            elif isinstance(node, ast.ImportFrom) and not node.level:
+                modules.add(node.module.partition(".")[0])
+    modules -= {*sys.stdlib_module_names, "nextstate", "wit_world"}  # The sandbox makes the last.
+    packages = metadata.packages_distributions()
+    assert not {name for name in modules if declared.isdisjoint(map(package_name, packages[name]))}
+
+
+def package_name(requirement):
+    return re.match(r"[\w-]+", requirement)[0].lower().replace("_", "-")
 
 
 @pytest.mark.slow

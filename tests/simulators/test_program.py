@@ -2,6 +2,7 @@
 
 import io
 import json
+import re
 import sys
 from pathlib import Path
 
@@ -167,5 +168,8 @@ def test_text_a_missing_file_and_a_missing_game_are_refused(cli):
 def test_without_the_extra_there_is_a_hint_and_nothing_runs(cli, monkeypatch):
     monkeypatch.setitem(sys.modules, "wasmtime", None)
     ended = cli("run", saved("open('ran', 'w')\ndef step(s, a): return s"), "--limit", 2)
-    assert (ended.status, 'pip install ".[sandbox]"' in ended.err) == (2, True)
+    assert ended.status == 2
+    assert re.search(
+        r'extra sandbox. Run: pip install "componentize-py\S+" "wasmtime\S+"$', ended.err
+    )
     assert not Path("ran").exists()

@@ -86,6 +86,17 @@ def require_extra(extra: str, feature: str, *modules: str) -> None:
     missing = [module for module in modules if find_spec(module) is None]
     if missing:
         raise NextstateError(
-            f"{feature} needs {' and '.join(missing)}. "
-            f'In the nextstate checkout, run: pip install ".[{extra}]"'
+            f"{feature} needs {' and '.join(missing)}, from the extra {extra}. "
+            f"Run: pip install {' '.join(_packages_of(extra))}"
         )
+
+
+def _packages_of(extra: str) -> list[str]:
+    """An extra's requirements, quoted for a shell.
+
+    ".[extra]" would need a clone, and "nextstate[extra]" may find a stranger's package.
+    """
+    from importlib import metadata  # Slow to import, and every process imports this module.
+
+    lines = [line.partition("; ") for line in metadata.requires("nextstate") or ()]
+    return [f'"{package}"' for package, _, marker in lines if marker == f"extra == '{extra}'"]

@@ -121,7 +121,7 @@ def test_an_option_that_cannot_be_honoured_is_refused(tiny, options, message):
 
 def test_a_missing_extra_gives_the_install_command(monkeypatch):
     monkeypatch.setitem(sys.modules, "llguidance", None)
-    with pytest.raises(NextstateError, match=r'needs llguidance.*pip install "\.\[hf\]"'):
+    with pytest.raises(NextstateError, match=r'needs llguidance.*pip install .*"llguidance>='):
         backend(MODEL)
 
 
