@@ -1,6 +1,5 @@
-"""From a log to a fine-tuned adapter, with a report of before and after.
+"""From a log to a fine-tuned adapter, with a report of before and after. It needs the extra train.
 
-    pip install ".[train]"
     python examples/fine_tune.py my-log.jsonl --out tuned
 
 It learns from the right answers (SFT), and with --grpo-steps goes on from its own (GRPO).
@@ -32,7 +31,7 @@ try:
 
     import nextstate
 except ImportError as error:
-    print(f'Error: {error}. Install what is needed: pip install ".[train]"', file=sys.stderr)
+    print(f"Error: {error}. Install nextstate with the extra train.", file=sys.stderr)
     sys.exit(2)
 
 PROMPT: dict[str, Any] = {"template": "compact", "rules": "none"}

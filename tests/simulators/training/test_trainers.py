@@ -177,10 +177,10 @@ def test_a_bad_model_is_explained_and_the_same_out_can_be_given_again(recipe, ti
         assert not any(out.iterdir())
 
 
-def test_a_missing_library_gives_the_install_command():
+def test_a_missing_library_names_the_extra():
     without_packages = [sys.executable, "-I", "-S", RECIPE, "log.jsonl"]
     done = subprocess.run(without_packages, capture_output=True, text=True)
-    assert (done.returncode, done.stderr.count("\n"), '".[train]"' in done.stderr) == (2, 1, True)
+    assert (done.returncode, done.stderr.count("\n"), "extra train" in done.stderr) == (2, 1, True)
 
 
 def test_a_folder_supplies_both_parts(recipe, tiny, tmp_path):
