@@ -10,7 +10,8 @@ import pytest
 
 import nextstate
 from nextstate import Step
-from nextstate.core.tools.replies import reply_value, walk
+from nextstate.core.json_values import walk
+from nextstate.core.tools.replies import reply_value
 
 TOOL_LOGS = [
     *(f"more-worlds/{name}" for name in ("tickets", "trading", "files", "slack", "sqlite")),

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Hashable, Sequence
 from functools import lru_cache
-from typing import TypeGuard
+from typing import Any, TypeGuard
 
 import msgspec
 
@@ -22,12 +22,12 @@ def action_text(action: object) -> str:
     return action if isinstance(action, str) else spaced_json(action)
 
 
-def parse_action(text: str) -> Json:
-    """The JSON value that a text spells, or else the text."""
+def parse_action(value: Any) -> Json:
+    """The JSON value that a text spells. Any other text or value stays as it is."""
     try:
-        action: Json = msgspec.json.decode(text)
+        action: Json = msgspec.json.decode(value) if isinstance(value, str) else value
     except (ValueError, RecursionError):
-        return text
+        return str(value)
     return action
 
 

@@ -1,8 +1,8 @@
-"""JSON values: their type, copies, hashes and limits."""
+"""JSON values: their type, parts, copies, hashes and limits."""
 
 import math
 import re
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from hashlib import blake2b
 from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
@@ -47,6 +47,56 @@ class Serializable(Struct, frozen=True):
         return msgspec.json.decode(text, type=cls)
 
 
+def is_container(value: object) -> bool:
+    return isinstance(value, dict | list)
+
+
+def children(value: object) -> Iterable[object]:
+    """What a value directly holds."""
+    if isinstance(value, dict):
+        return value.values()
+    return value if isinstance(value, list | tuple) else ()
+
+
+def nested(value: object) -> Iterator[object]:
+    """A value, and every value inside it."""
+    pending = [value]
+    while pending:
+        item = pending.pop()
+        yield item
+        pending += children(item)
+
+
+def nested_texts(value: object) -> set[str]:
+    """The texts in a value, without its keys."""
+    return {item for item in nested(value) if isinstance(item, str)}
+
+
+def step_into(path: str, key: str) -> str:
+    """The pointer to a key of the value at a pointer."""
+    return f"{path}/{key.replace('~', '~0').replace('/', '~1')}"
+
+
+def walk(value: object, path: str = "", key: str = "") -> Iterator[tuple[str, str, object]]:
+    """A value and all inside it, each after its JSON Pointer and the nearest key above it."""
+    yield path, key, value
+    if isinstance(value, dict):
+        for name, part in value.items():
+            yield from walk(part, step_into(path, name), name)
+    elif isinstance(value, list):
+        for index, part in enumerate(value):
+            yield from walk(part, f"{path}/{index}", key)
+
+
+def map_texts(value: Any, rewrite: Callable[[str], str]) -> Any:
+    """A copy with each text and each key rewritten."""
+    if isinstance(value, dict):
+        return {rewrite(key): map_texts(part, rewrite) for key, part in value.items()}
+    if isinstance(value, list | tuple):
+        return type(value)(map_texts(item, rewrite) for item in value)
+    return rewrite(value) if isinstance(value, str) else value
+
+
 def frozen(value: object) -> Hashable:
     """A hashable stand-in for a JSON value, equal where the values are equal."""
     if isinstance(value, dict):
@@ -70,6 +120,14 @@ def _builtin(value: object) -> object:
 encode = msgspec.json.Encoder(enc_hook=_builtin).encode
 encode_sorted = msgspec.json.Encoder(order="sorted").encode
 decode = msgspec.json.Decoder().decode
+
+
+def encode_leniently(value: object) -> bytes:
+    """As `encode`, even for text with half of a surrogate pair in it."""
+    try:
+        return encode(value)
+    except UnicodeEncodeError:
+        return to_json(value)
 
 
 def plain_copy(value: object, spare: int = 0) -> Any:
@@ -103,9 +161,8 @@ def check_finite(value: object) -> None:
     """An encoder would turn these into null without a word."""
     if isinstance(value, float) and not math.isfinite(value):
         raise ValueError(f"it holds {str(value).replace('nan', 'NaN')}, which is no JSON value")
-    if isinstance(value, dict | list | tuple):
-        for item in value.values() if isinstance(value, dict) else value:
-            check_finite(item)
+    for item in children(value):
+        check_finite(item)
 
 
 def check_levels(text: bytes, spare: int = 0) -> None:

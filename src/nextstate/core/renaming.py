@@ -6,12 +6,12 @@ import re
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from itertools import count
-from typing import Any
 
 from msgspec import structs
 
 from nextstate.core.actions import object_in
 from nextstate.core.formats.registry import kind_of, shape_name, unordered_keys
+from nextstate.core.json_values import map_texts
 from nextstate.core.rules import Rules
 from nextstate.core.step import Step
 from nextstate.core.transition import Transition
@@ -95,16 +95,8 @@ class Renaming:
 
     def value(self, value: T) -> T:
         """Any JSON, keys included."""
-        renamed: Any = value
-        if isinstance(value, str):
-            inner = object_in(value)  # Its `true` and `\n` are no names.
-            renamed = self.name(value) if inner is None else spaced_json(self.value(inner))
-        elif isinstance(value, dict):
-            renamed = {self.name(key): self.value(item) for key, item in value.items()}
-        elif isinstance(value, list | tuple):
-            renamed = type(value)(map(self.value, value))
-        result: T = renamed
-        return result
+        renamed: T = map_texts(value, self._text)
+        return renamed
 
     def rules(self, rules: Rules | None) -> Rules | None:
         return rules and Rules(*map(self.prose, structs.astuple(rules)))
@@ -132,6 +124,10 @@ class Renaming:
             after=renamed(row.after),
             shape=self.shape(row.shape),
         )
+
+    def _text(self, text: str) -> str:
+        inner = object_in(text)  # Its `true` and `\n` are no names.
+        return self.name(text) if inner is None else spaced_json(self.value(inner))
 
     def _quoted(self, code: str) -> str:
         is_sentence = code[0] in "\"'" and len(code.split()) > NAME_WORDS

@@ -184,8 +184,7 @@ class _ListedActions:
         if action_key(action) not in self._originals:
             if not self.has_json:
                 return action_text(action)
-            if isinstance(action, str):
-                action = parse_action(action)
+            action = parse_action(action)
         return deepcopy(self._originals.get(action_key(action), action))
 
 

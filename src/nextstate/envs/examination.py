@@ -10,9 +10,8 @@ from msgspec import UNSET, structs
 
 from nextstate.core.actions import action_key, action_text
 from nextstate.core.chance import Chance
-from nextstate.core.json_values import Json
+from nextstate.core.json_values import Json, walk
 from nextstate.core.step import Step
-from nextstate.core.tools.replies import walk
 from nextstate.envs.checked import CheckedWorld
 from nextstate.envs.random_play import RandomPlay
 from nextstate.envs.replay import History, ReplayWorld

@@ -5,9 +5,10 @@ from typing import Any
 
 from msgspec import Struct
 
-from nextstate.core.answers.keys import Keys, is_container
-from nextstate.core.answers.literals import children, nested, read_value, whole_value
+from nextstate.core.answers.keys import Keys
+from nextstate.core.answers.literals import read_value, whole_value
 from nextstate.core.answers.reasoning import split_reasoning
+from nextstate.core.json_values import children, is_container, nested
 from nextstate.util.errors import Unreadable
 
 MAX_ANSWER = 2 * 2**20

@@ -7,6 +7,8 @@ from typing import TypeGuard
 
 from msgspec import Struct
 
+from nextstate.core.json_values import is_container
+
 
 class Keys(Struct, frozen=True):
     """The keys of an answer form. An object with any of `marks` is an attempt at an answer.
@@ -36,10 +38,6 @@ class Keys(Struct, frozen=True):
     def changes_nothing(self, key: str, value: object) -> bool:
         """Whether an entry says no more than leaving it out would."""
         return self.optional and (not value or value == self.others.get(key))
-
-
-def is_container(value: object) -> bool:
-    return isinstance(value, dict | list)
 
 
 @lru_cache(maxsize=1024)

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any
 
@@ -91,22 +91,6 @@ def read_value(text: str, start: int) -> tuple[object, int]:
     # A string that runs straight into prose began at a stray quote, and may hide what follows.
     stray = last[0] in "\"'" and match.start() == match.start(1)
     return None, match.start(1) - (len(last) if stray else 0)
-
-
-def nested(value: object) -> Iterator[object]:
-    """A value, and every value inside it."""
-    pending = [value]
-    while pending:
-        item = pending.pop()
-        yield item
-        pending += children(item)
-
-
-def children(value: object) -> Iterable[object]:
-    """What a value directly holds."""
-    if isinstance(value, dict):
-        return value.values()
-    return value if isinstance(value, list) else ()
 
 
 def _decode(tokens: list[str]) -> object:

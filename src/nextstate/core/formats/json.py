@@ -13,8 +13,16 @@ from nextstate.core.differences import Difference
 from nextstate.core.equality import same_value
 from nextstate.core.formats import json_patch as patches
 from nextstate.core.formats.base import JsonBasedFormat
-from nextstate.core.formats.json_patch import identical, step_into
-from nextstate.core.json_values import decode_rounded, encode, encode_sorted, hash_bytes
+from nextstate.core.formats.json_patch import identical
+from nextstate.core.json_values import (
+    decode_rounded,
+    encode,
+    encode_sorted,
+    hash_bytes,
+    is_container,
+    step_into,
+    walk,
+)
 from nextstate.core.schemas import Schema, array
 from nextstate.core.state_format import Wording
 from nextstate.core.step import Step
@@ -95,7 +103,8 @@ class JsonFormat(JsonBasedFormat[object]):
         return hash_bytes(text)
 
     def atoms(self, state: object) -> Iterator[tuple[Hashable, Hashable]]:
-        return _leaves((), state)
+        # By their text, since Python hashes -1 as -2.
+        return ((path, repr(part)) for path, _, part in walk(state) if not is_container(part))
 
     def state_schema(self, state: object) -> Schema:
         if isinstance(state, dict):
@@ -171,15 +180,6 @@ def _rest_identical(true: list[object], got: list[object], unequal: list[int]) -
     for at in unequal:
         true[at] = got[at] = None
     return encode(true) == encode(got)
-
-
-def _leaves(path: tuple[str | int, ...], value: object) -> Iterator[tuple[Hashable, Hashable]]:
-    if isinstance(value, dict | list):
-        parts = value.items() if isinstance(value, dict) else enumerate(value)
-        for key, part in parts:
-            yield from _leaves((*path, key), part)
-    else:
-        yield path, repr(value)  # Python hashes -1 as -2.
 
 
 def _size_without_numbers(step: Step) -> int:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from nextstate.core.json_values import check_levels, decode, encode, plain_copy
+from nextstate.core.json_values import check_levels, decode, encode, plain_copy, step_into
 from nextstate.core.schemas import record
 from nextstate.util.errors import Unreadable
 
@@ -26,11 +26,6 @@ def identical(left: object, right: object) -> bool:
     if type(left) is not type(right) or left != right:
         return False
     return type(left) not in (dict, list) or encode(left) == encode(right)
-
-
-def step_into(path: str, key: str) -> str:
-    """The pointer to a key of the value at a pointer."""
-    return f"{path}/{key.replace('~', '~0').replace('/', '~1')}"
 
 
 def changed_span(before: list[object], after: list[object]) -> tuple[int, int, int]:

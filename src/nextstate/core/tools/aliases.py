@@ -7,11 +7,11 @@ from typing import Any
 from msgspec import structs
 
 from nextstate.core.differences import Difference
-from nextstate.core.json_values import Json
+from nextstate.core.json_values import Json, walk
 from nextstate.core.step import Step
 from nextstate.core.tools.calls import as_call, is_id_name
 from nextstate.core.tools.open_values import Binding
-from nextstate.core.tools.replies import replace_tokens, reply_value, tokens, walk
+from nextstate.core.tools.replies import replace_tokens, reply_value, tokens
 from nextstate.core.transition import Transition
 from nextstate.util.files import spaced_json
 

@@ -6,8 +6,8 @@ from itertools import groupby
 from typing import NamedTuple
 
 from nextstate.core.actions import action_text, parse_action, verb_of
-from nextstate.core.json_values import Json
-from nextstate.core.tools.replies import reply_value, walk
+from nextstate.core.json_values import Json, walk
+from nextstate.core.tools.replies import reply_value
 
 _LONGEST_KIND = 200
 _words = re.compile(r"\w++(?:[-.@]\w++)*+").findall
@@ -31,7 +31,7 @@ def as_call(action: Json) -> Call | None:
     name, arguments = action.get("name"), action["arguments"]
     if not isinstance(name, str):
         return None
-    return Call(name, parse_action(arguments) if isinstance(arguments, str) else arguments)
+    return Call(name, parse_action(arguments))
 
 
 def given_call(action: Json) -> Call | None:

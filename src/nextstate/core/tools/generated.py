@@ -7,10 +7,9 @@ from datetime import datetime
 from functools import cached_property, lru_cache
 from itertools import pairwise
 
-from nextstate.core.formats.json_patch import step_into
-from nextstate.core.json_values import encode
+from nextstate.core.json_values import encode, step_into, walk
 from nextstate.core.tools.open_values import Open
-from nextstate.core.tools.replies import TIME, tokens, walk
+from nextstate.core.tools.replies import TIME, tokens
 
 _MINUTE, _DAY = 60, 86_400
 _EPOCH = 1.3e9, 2.2e9

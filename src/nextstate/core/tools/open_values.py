@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Literal
 
 from msgspec import Struct
 
-from nextstate.core.formats.json_patch import step_into
+from nextstate.core.json_values import step_into
 from nextstate.core.tools.replies import CLOCK, TIME, reply_value, token_number, tokens
 
 if TYPE_CHECKING:

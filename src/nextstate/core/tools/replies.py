@@ -4,12 +4,10 @@ import ast
 import json
 import re
 import warnings
-from collections.abc import Iterator
 from functools import lru_cache
 
 import msgspec
 
-from nextstate.core.formats.json_patch import step_into
 from nextstate.core.json_values import check_levels, decode, encode
 
 _LONGEST_LITERAL = 1_000_000
@@ -102,14 +100,3 @@ def replace_tokens(text: str, table: dict[str, str]) -> str:
 def token_number(token: str) -> float | None:
     """The number that a token spells, if any."""
     return float(token.replace(",", "")) if _NUMBER.fullmatch(token) else None
-
-
-def walk(value: object, path: str = "", key: str = "") -> Iterator[tuple[str, str, object]]:
-    """A value and all inside it, each after its JSON Pointer and the nearest key above it."""
-    yield path, key, value
-    if isinstance(value, dict):
-        for name, part in value.items():
-            yield from walk(part, step_into(path, name), name)
-    elif isinstance(value, list):
-        for index, part in enumerate(value):
-            yield from walk(part, f"{path}/{index}", key)

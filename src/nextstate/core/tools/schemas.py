@@ -16,7 +16,7 @@ _KEPT = "outputSchema", "annotations"
 
 def as_schema(tool: object) -> Schema | None:
     """A tool in OpenAI's, Anthropic's or MCP's form, as JSON or as JSON text, if it has a name."""
-    tool = _parsed(tool)
+    tool = parse_action(tool)
     if not isinstance(tool, dict):
         return None
     inner = tool.get("function") or tool.get("custom")
@@ -28,14 +28,14 @@ def as_schema(tool: object) -> Schema | None:
     if description := fields.get("description"):
         function["description"] = description
     if parameters := next(filter(None, map(fields.get, _PARAMETERS)), None):
-        function["parameters"] = _parsed(parameters)
+        function["parameters"] = parse_action(parameters)
     function |= {key: fields[key] for key in _KEPT if fields.get(key)}
     return {"type": "function", "function": function}
 
 
 def as_schemas(tools: object) -> list[Schema]:
     """The named tools of a list, of a request's body or of MCP's answer to `tools/list`."""
-    tools = _parsed(tools)
+    tools = parse_action(tools)
     if isinstance(tools, list):
         return [schema for tool in tools for schema in as_schemas(tool)]
     if not isinstance(tools, dict):
@@ -75,7 +75,3 @@ def schemas_text(schemas: Iterable[Schema]) -> str:
     """What a model is told of some tools: a line of JSON for each."""
     lines = (action_text(schema["function"]) for schema in schemas)
     return "\n".join(["The tools' schemas:", *lines])
-
-
-def _parsed(value: Any) -> Any:
-    return parse_action(value) if isinstance(value, str) else value

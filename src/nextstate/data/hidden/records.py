@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Hashable
 from dataclasses import dataclass, field
 
-from nextstate.core.formats.json_patch import step_into
+from nextstate.core.json_values import step_into
 from nextstate.core.tools.calls import is_id_name
 from nextstate.data.hidden.memory import EVERYTHING, Memory
 from nextstate.data.hidden.request import MOST_OPERANDS, Request, subject

@@ -3,8 +3,8 @@
 import re
 from functools import lru_cache
 
+from nextstate.core.json_values import walk
 from nextstate.core.tools.calls import Call, is_id_name
-from nextstate.core.tools.replies import walk
 from nextstate.data.hidden.words import as_number, is_small, name_words, normal, noun_of, words_of
 
 MOST_OPERANDS = 12

@@ -8,7 +8,7 @@ from pathlib import Path
 import msgspec
 
 from nextstate.core.actions import action_text
-from nextstate.core.json_values import check_finite, encode
+from nextstate.core.json_values import check_finite, encode_leniently
 from nextstate.core.log_line import LOG_FORMAT, LogLine, decode_line
 from nextstate.core.tools.calls import as_call
 from nextstate.core.tools.schemas import as_schemas, schema_name
@@ -43,7 +43,7 @@ from nextstate.data.readers.values.scalars import (
     is_blank,
 )
 from nextstate.util.errors import NextstateError, check_format
-from nextstate.util.files import bad_json, spaced_json, to_json
+from nextstate.util.files import bad_json, spaced_json
 from nextstate.util.terminal import tell
 
 _ALL_KEYS = LogLine.__struct_fields__
@@ -320,10 +320,7 @@ def _from_python(cells: list[object]) -> LogLine:
     for key, value in values.items():
         if isinstance(value, float) and is_blank(value) and key not in ("state", "reward"):
             values[key] = None
-    try:
-        text = encode(values)
-    except UnicodeEncodeError:
-        text = to_json(values)
+    text = encode_leniently(values)
     entry = decode_line(text)
     if b"null" not in text:  # NaN and infinity are encoded so.
         return entry

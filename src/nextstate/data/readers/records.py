@@ -122,10 +122,7 @@ def at_line(path: Path, line: int) -> Iterator[None]:
 
 def fields_of(record: object) -> Row:
     """A record's columns. A list of objects is an episode's `steps`. Raises `ValueError`."""
-    try:
-        fields = json.loads(record) if isinstance(record, str) else record
-    except json.JSONDecodeError as error:
-        raise ValueError(f"JSON is malformed: {error.msg}") from None
+    fields = json.loads(record) if isinstance(record, str) else record
     if isinstance(fields, list) and fields and isinstance(fields[0], dict):
         return {"steps": fields}
     if not isinstance(fields, dict):

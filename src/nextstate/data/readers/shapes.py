@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 from pathlib import Path
 
-from nextstate.core.answers.literals import nested
 from nextstate.core.formats.registry import kind_of, shape_name
+from nextstate.core.json_values import nested
 from nextstate.core.tools.generated import ignored_values
 from nextstate.core.tools.replies import reply_value
 from nextstate.core.transition import Transition

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from datetime import UTC, datetime
 
 from nextstate.core.formats.json import JsonFormat
-from nextstate.core.json_values import encode
+from nextstate.core.json_values import encode, walk
 from nextstate.core.tools.generated import Shown, generated_values, ignored_values, seconds
 from nextstate.core.tools.open_values import Filler
-from nextstate.core.tools.replies import tokens, walk
+from nextstate.core.tools.replies import tokens
 from nextstate.envs.tools.tasks import ToolTask
 
 _ZONES = 15 * 3600

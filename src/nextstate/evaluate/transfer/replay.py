@@ -7,13 +7,13 @@ from msgspec import structs
 
 from nextstate.core.chance import Chance
 from nextstate.core.differences import Difference, as_errors
-from nextstate.core.json_values import Json
+from nextstate.core.json_values import Json, walk
 from nextstate.core.step import Step
 from nextstate.core.tools.aliases import Aliases
 from nextstate.core.tools.calls import as_call
 from nextstate.core.tools.criteria import Criteria
 from nextstate.core.tools.open_values import Open
-from nextstate.core.tools.replies import is_error, reply_value, walk
+from nextstate.core.tools.replies import is_error, reply_value
 from nextstate.core.tools.verdict import ToolJudge
 from nextstate.core.transition import Transition
 from nextstate.data.hidden.episode import Exchange, open_values, survey

@@ -8,8 +8,9 @@ from typing import NamedTuple
 
 from nextstate.core.actions import verb_of
 from nextstate.core.differences import Difference
+from nextstate.core.formats.objects import tree
 from nextstate.core.formats.objects.state import Object
-from nextstate.core.formats.objects.tree import children
+from nextstate.core.json_values import children
 from nextstate.util.generic import grouped
 
 _NUMBER = re.compile(r"(?<!\w)-?[0-9][0-9.]*")
@@ -69,7 +70,7 @@ class FeatureIndex:
         sorts = [self.sort(item, start, by_name) for item in objects]
         around = [-1] * len(objects)
         loads = {}
-        for holder, held in enumerate(children(objects)):
+        for holder, held in enumerate(tree.children(objects)):
             for child in held:
                 around[child] = sorts[holder]
             if held:
@@ -165,9 +166,8 @@ def _leaves(value: object, by_name: Mapping[str, Object]) -> Iterator[Hashable]:
         yield _kind(by_name[value]) if value in by_name else _NUMBER.sub("0", value)
     elif isinstance(value, bool):
         yield value
-    elif isinstance(value, dict | list | tuple):
-        for part in value.values() if isinstance(value, dict) else value:
-            yield from _leaves(part, by_name)
+    for part in children(value):
+        yield from _leaves(part, by_name)
 
 
 def _wording(command: str) -> str:

@@ -1,13 +1,14 @@
 """The longer operators' functions. Each takes the case, its parameter and its operands' values."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple, TypeGuard, TypeVar
 
 from msgspec import UNSET
 
 from nextstate.core.equality import same_value
 from nextstate.core.formats.objects.state import Object
+from nextstate.core.json_values import nested_texts
 from nextstate.learner.language import mentions
 from nextstate.learner.language.scene import Scene
 from nextstate.learner.language.terms import ABSENT, Case, Slot
@@ -219,18 +220,10 @@ def checklist(scene: Scene, place: tuple[int | None, str]) -> Checklist:
     wanted = met = astray = 0
     for name, entry in table.items() if isinstance(table, dict) else ():
         if (at := scene.first.get(name)) is not None:
-            asked = set(_texts(entry))
-            shown = [set(_texts(value)) for value in scene.objects[at].properties.values()]
+            asked = nested_texts(entry)
+            shown = [nested_texts(value) for value in scene.objects[at].properties.values()]
             wanted += len(asked)
             met += len(asked & set().union(*shown))
             if any(texts and not texts & asked for texts in shown):
                 astray |= 1 << at
     return Checklist(wanted, met, astray)
-
-
-def _texts(value: object) -> Iterator[str]:
-    if isinstance(value, str):
-        yield value
-    elif isinstance(value, list | tuple | dict):
-        for part in value.values() if isinstance(value, dict) else value:
-            yield from _texts(part)

@@ -5,6 +5,7 @@ from collections.abc import Hashable, Iterator, Mapping
 from functools import lru_cache
 from typing import Any
 
+from nextstate.core import json_values
 from nextstate.core.formats.objects import tree
 from nextstate.core.formats.objects.state import Object
 
@@ -62,16 +63,10 @@ class Scene:
         """The objects whose names occur anywhere in a JSON value, keys included."""
         if isinstance(value, str):
             return [self.first[value]] if value in self.first else []
-        if isinstance(value, dict):
-            value = [*value, *value.values()]
-        if isinstance(value, list | tuple):
-            return [
-                position
-                for part in value
-                if isinstance(part, str | list | tuple | dict)
-                for position in self.named_in(part)
-            ]
-        return []
+        parts = (
+            [*value, *value.values()] if isinstance(value, dict) else json_values.children(value)
+        )
+        return [position for part in parts for position in self.named_in(part)]
 
     def links(self, position: int) -> list[int]:
         """The objects that an object's properties name."""

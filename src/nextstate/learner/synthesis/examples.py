@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 from nextstate.core.formats.json_patch import identical
 from nextstate.core.formats.registry import unordered_keys
 from nextstate.core.formats.text import ERROR_MARK
-from nextstate.core.json_values import decode, plain_copy
+from nextstate.core.json_values import decode, plain_copy, walk
 from nextstate.core.tools.generated import Shown, generated_values, is_random, may_hold_generated
 from nextstate.core.tools.open_values import Open
-from nextstate.core.tools.replies import is_error, replace_tokens, reply_value, walk
+from nextstate.core.tools.replies import is_error, replace_tokens, reply_value
 from nextstate.core.transition import Transition
 from nextstate.learner.synthesis.expressions import ARGUMENTS, STATE, Expr, const
 from nextstate.learner.synthesis.operators import MISSING, fresh, parse_call, settled

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from msgspec import structs
 
-from nextstate.core.tools.replies import walk
+from nextstate.core.json_values import walk
 from nextstate.learner.arrays import mask_of
 from nextstate.learner.synthesis.chance import odds_by_case, outcome_labels
 from nextstate.learner.synthesis.columns import boards

@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from itertools import islice
 from typing import Any
 
-from nextstate.core.answers.literals import nested
 from nextstate.core.equality import same_value
+from nextstate.core.json_values import nested
 from nextstate.util.generic import T
 
 KINDS = {

@@ -4,10 +4,10 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Sequence, Set
 
-from nextstate.core.json_values import encode
+from nextstate.core.json_values import encode, walk
 from nextstate.core.tools.calls import as_call
 from nextstate.core.tools.generated import is_random
-from nextstate.core.tools.replies import is_error, reply_value, tokens, walk
+from nextstate.core.tools.replies import is_error, reply_value, tokens
 from nextstate.core.transition import Transition
 from nextstate.learner.synthesis.examples import state_of
 from nextstate.learner.synthesis.operators import parse_call

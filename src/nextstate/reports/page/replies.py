@@ -6,7 +6,7 @@ from itertools import groupby
 from typing import Literal
 
 from nextstate.core.differences import printable, shown
-from nextstate.core.formats.json_patch import step_into
+from nextstate.core.json_values import step_into
 from nextstate.core.tools.open_values import Open
 
 Mark = Literal["", "wrong", "open"]

@@ -71,10 +71,8 @@ def read_records(
     for count, (line, text) in enumerate(texts or split_records(path, text_lines(path))):
         try:
             record = msgspec.convert(json.loads(text), kind) if lax else decode(text)
-        except json.JSONDecodeError as error:
-            raise bad_json(path, line, f"JSON is malformed: {error.msg}") from None
         except (msgspec.DecodeError, ValueError, RecursionError) as error:
-            table = None if count else pandas_hint(text)
+            table = None if count or isinstance(error, json.JSONDecodeError) else pandas_hint(text)
             raise bad_json(path, line, table or error) from None
         yield line, record
 
@@ -147,7 +145,7 @@ def _split_values(path: Path, lines: Iterator[str]) -> Iterator[tuple[int, str]]
                     continue
             if start < len(text):
                 line += text.count("\n", start, error.pos)
-                raise bad_json(path, line, f"JSON is malformed: {error.msg}") from None
+                raise bad_json(path, line, error) from None
             break
         except (RecursionError, ValueError) as error:
             raise bad_json(path, line, error) from None
@@ -173,6 +171,8 @@ def _take(lines: Iterator[str], size: int) -> list[str]:
 
 def bad_json(path: Path, line: int | None, error: Exception | str) -> NextstateError:
     """The error for a record that is malformed, or not of the expected shape."""
+    if isinstance(error, json.JSONDecodeError):  # Its own place is within the record.
+        error = f"JSON is malformed: {error.msg}"
     cause = "the JSON is nested too deeply" if isinstance(error, RecursionError) else error
     place = f"{path}, line {line}" if line else path
     return NextstateError(f"{place}: {cause}.")

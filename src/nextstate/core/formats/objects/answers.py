@@ -7,11 +7,11 @@ import msgspec
 
 from nextstate.core.answers.attempts import Attempt
 from nextstate.core.answers.keys import Keys
-from nextstate.core.answers.literals import children, nested
 from nextstate.core.differences import printable, progress_differences
 from nextstate.core.equality import same_value
 from nextstate.core.formats.objects.compare import object_differences
 from nextstate.core.formats.objects.state import Object, State, too_deep
+from nextstate.core.json_values import children, nested
 from nextstate.core.query import Query
 from nextstate.core.schemas import TEXT, Schema, array, record
 from nextstate.core.step import Progress

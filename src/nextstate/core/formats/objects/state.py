@@ -5,7 +5,7 @@ from typing import Any
 
 from msgspec import structs
 
-from nextstate.core.json_values import Serializable, frozen
+from nextstate.core.json_values import Serializable, children, frozen
 from nextstate.core.step import NO_PROGRESS, Progress
 from nextstate.util.generic import T
 
@@ -73,5 +73,4 @@ def too_deep(value: object, levels: int = MAX_DEPTH) -> bool:
     """Whether a JSON value nests more than `levels` deep."""
     if not isinstance(value, dict | list | tuple):
         return False
-    items = value.values() if isinstance(value, dict) else value
-    return levels == 0 or any(too_deep(item, levels - 1) for item in items)
+    return levels == 0 or any(too_deep(item, levels - 1) for item in children(value))

@@ -7,13 +7,13 @@ from typing import IO, Any
 import msgspec
 from msgspec import Struct
 
+from nextstate.core.actions import action_text
 from nextstate.core.formats.base import get_json_based_format
 from nextstate.core.formats.text import Turn, turn
 from nextstate.core.json_values import Json
 from nextstate.core.log_line import LogLine, decode_line
 from nextstate.core.transition import Transition
 from nextstate.data.readers.episodes.index import EpisodeIndex
-from nextstate.util.files import spaced_json
 
 _TEXTS = str, type(None)
 _MAX_BYTES = 50_000_000
@@ -149,9 +149,7 @@ class Histories:
 
 
 def _as_text(observation: Json) -> str:
-    if isinstance(observation, str):
-        return observation
-    return "" if observation is None else spaced_json(observation)
+    return "" if observation is None else action_text(observation)
 
 
 def _extended(earlier: _History | None, entry: LogLine) -> _History:

@@ -7,7 +7,7 @@ from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
-from nextstate.core.json_values import decode, encode
+from nextstate.core.json_values import decode, encode_leniently
 from nextstate.data.readers.columns import NONE
 from nextstate.data.readers.names import columns_for
 from nextstate.data.readers.records import BAD_VALUE, fields_of
@@ -20,7 +20,6 @@ from nextstate.data.readers.traces.otel import Traces
 from nextstate.data.readers.values.cells import nested_value
 from nextstate.data.readers.values.padding import without_nulls
 from nextstate.util.errors import NextstateError
-from nextstate.util.files import to_json
 from nextstate.util.files.tables import Cells, read_table
 
 FORMS = Trajectories, Sessions, Traces, Chats, Messages
@@ -77,7 +76,7 @@ def unwrapped(record: Fields, forms: Sequence[Form]) -> list[tuple[Form | None, 
 def plain_record(record: object, nulls: str | None) -> Fields:
     """A record as JSON values. `nulls` is that of `--columns`. Raises `ValueError`."""
     if isinstance(record, str):
-        with suppress(ValueError):  # `fields_of` words the error.
+        with suppress(ValueError):  # `fields_of` raises the error.
             record = loads(record)
             record = record if isinstance(record, dict | list) else repr(record)
         values: Fields = fields_of(record)
@@ -85,7 +84,7 @@ def plain_record(record: object, nulls: str | None) -> Fields:
         values = {}
         for name, cell in fields_of(record).items():
             try:
-                values[str(name)] = decode(_encoded(cell))
+                values[str(name)] = decode(encode_leniently(cell))
             except TypeError:
                 if name == "messages":
                     raise
@@ -95,13 +94,6 @@ def plain_record(record: object, nulls: str | None) -> Fields:
             values = {name: nested_value(cell) for name, cell in values.items()}
         return {name: without_nulls(cell) for name, cell in values.items() if cell is not None}
     return values
-
-
-def _encoded(cell: object) -> bytes:
-    try:
-        return encode(cell)
-    except UnicodeEncodeError:
-        return to_json(cell)
 
 
 def holds_traces(folder: Path, given: Mapping[str, str]) -> bool:

@@ -20,7 +20,7 @@ from mcp.client.stdio import get_default_environment, stdio_client
 from mcp.shared.exceptions import ConnectionClosedError, MCPError
 
 from nextstate.core.actions import action_text
-from nextstate.core.json_values import Json
+from nextstate.core.json_values import Json, map_texts
 from nextstate.envs.adapters.mcp.config import FOLDER, Config
 from nextstate.util.errors import WorldError
 from nextstate.util.generic import T
@@ -62,14 +62,14 @@ class Connection:
     def tools(self) -> list[Json]:
         """In MCP's form. A name stays as it is, since calls go by it."""
         listed = self._ask(self._tools, "tools/list")
-        return [_rewritten(tool, self._masked) | {"name": tool["name"]} for tool in listed]
+        return [map_texts(tool, self._masked) | {"name": tool["name"]} for tool in listed]
 
     def call(self, name: str, arguments: dict[str, Json]) -> Result:
         """A refusal by the protocol is an error like any other."""
         if self._config.uses_folder:
-            arguments = _rewritten(arguments, self._with_folder)
+            arguments = map_texts(arguments, self._with_folder)
         result = self._ask(lambda: self._call(name, arguments), f"the call to {name!r:.80}")
-        structured = _rewritten(result.structured, self._masked)
+        structured = map_texts(result.structured, self._masked)
         return Result(self._masked(result.text), result.error, structured)
 
     def close(self) -> None:
@@ -198,11 +198,3 @@ def _block_text(block: dict[str, Any]) -> str:
     if block["type"] in ("image", "audio"):
         return f"[{block['type']}]"
     return block["text"] if block["type"] == "text" else action_text(block)
-
-
-def _rewritten(value: Any, rewrite: Callable[[str], str]) -> Any:
-    if isinstance(value, dict):
-        return {rewrite(key): _rewritten(part, rewrite) for key, part in value.items()}
-    if isinstance(value, list):
-        return [_rewritten(item, rewrite) for item in value]
-    return rewrite(value) if isinstance(value, str) else value

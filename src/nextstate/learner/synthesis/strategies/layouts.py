@@ -7,7 +7,7 @@ from functools import cache
 from itertools import product
 from typing import TYPE_CHECKING, Any
 
-from nextstate.core.answers.literals import nested
+from nextstate.core.json_values import nested_texts
 from nextstate.learner.synthesis import operators
 from nextstate.learner.synthesis.expressions import Expr, const
 from nextstate.learner.synthesis.operators import MISSING, as_outline, as_table
@@ -66,8 +66,7 @@ def _scalar_reader(solver: "Solver", row: int) -> _Scalar:
 
     @cache
     def texts() -> set[str]:
-        given = [values[row] for values in solver.table.bound.values()]
-        return {part for part in nested(given) if type(part) is str}
+        return nested_texts([values[row] for values in solver.table.bound.values()])
 
     def read(text: str) -> Any:
         if len(text) > 1 and text[0] == text[-1] == "'":
