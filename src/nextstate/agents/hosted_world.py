@@ -9,7 +9,7 @@ from nextstate.core.chance import current_seed
 from nextstate.core.json_values import Json
 from nextstate.core.step import Step
 from nextstate.core.tools.calls import given_call
-from nextstate.core.tools.schemas import is_read_only, required_names, schema_part
+from nextstate.core.tools.schemas import is_read_only, schema_list, schema_part
 from nextstate.envs.world import World, WorldWrapper
 from nextstate.simulators.environment import simulate
 from nextstate.simulators.protocol import BaseSimulator
@@ -68,7 +68,10 @@ def for_a_player(real: World, simulator: BaseSimulator | None, answer: str, rule
 
 def _blank_call(function: dict[str, Any]) -> Json:
     parameters = schema_part(function, "parameters")
-    properties, required = schema_part(parameters, "properties"), required_names(parameters)
+    properties, required = (
+        schema_part(parameters, "properties"),
+        schema_list(parameters, "required"),
+    )
     arguments = {
         name: _blank(schema_part(properties, name)) for name in properties if name in required
     }

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable
 from typing import Any, Literal
 
 from nextstate.core.actions import action_text
-from nextstate.core.tools.schemas import Schema, required_names, schema_name, schema_part
+from nextstate.core.tools.schemas import Schema, schema_list, schema_name, schema_part
 
 _HINTS: dict[str, Any] = {
     "string": str,
@@ -27,7 +27,10 @@ def tool_method(schema: Schema, call: Callable[[Any, str, dict[str, Any]], str])
     """A typed, documented method that runs `call(self, name, arguments)` with the real names."""
     name, function = schema_name(schema), schema_part(schema, "function")
     parameters = schema_part(function, "parameters")
-    properties, required = schema_part(parameters, "properties"), required_names(parameters)
+    properties, required = (
+        schema_part(parameters, "properties"),
+        schema_list(parameters, "required"),
+    )
     real_names = _python_names(properties)
 
     def method(self: Any, /, **arguments: Any) -> str:

@@ -56,11 +56,6 @@ class Ceiling(Struct, frozen=True):
         )
 
 
-def ceiling(keys: Iterable[_Key], fetch: _Fetch, task: TaskName = "full") -> Ceiling:
-    """The bound for some rows."""
-    return Repeats(fetch, keys, task).settle()[0]
-
-
 class Repeats:
     """Finds the rows that share an input. Of those that end alike, only one is read again."""
 

@@ -1,6 +1,5 @@
 """What `--data`, `--games` and `--limit` name: the rows that a simulator is judged on."""
 
-import hashlib
 import heapq
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -20,6 +19,7 @@ from nextstate.data.rules import TOOLS, RuleBook
 from nextstate.data.source import Data, Games, open_source
 from nextstate.data.store import RowKey, Store, write_rows
 from nextstate.envs.world import World
+from nextstate.util.dice import seeded_rank
 from nextstate.util.errors import NextstateError
 from nextstate.util.generic import in_turn
 
@@ -206,7 +206,7 @@ class Dataset(ABC):
         return heapq.nsmallest(self.limit or 0, keys, key=self._seeded_hash)
 
     def _seeded_hash(self, value: object) -> bytes:
-        return hashlib.sha256(f"{self.seed} {value}".encode()).digest()
+        return seeded_rank(self.seed, value)
 
 
 def load_dataset(

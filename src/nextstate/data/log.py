@@ -2,7 +2,6 @@
 
 import hashlib
 import shutil
-import weakref
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Mapping
 from contextlib import suppress
@@ -10,8 +9,7 @@ from functools import cached_property
 from io import BufferedRandom
 from itertools import compress, count, islice
 from pathlib import Path
-from tempfile import TemporaryFile
-from typing import IO, cast
+from typing import cast
 
 import msgspec
 
@@ -20,7 +18,7 @@ from nextstate.core.log_line import decode_line
 from nextstate.core.tasks import TaskName
 from nextstate.core.tools.criteria import Judging
 from nextstate.core.transition import Transition
-from nextstate.data.ceiling import Ceiling, Repeats, ceiling
+from nextstate.data.ceiling import Ceiling, Repeats
 from nextstate.data.origins import write_origins
 from nextstate.data.readers.columns import AS_IT_IS, Layout
 from nextstate.data.readers.episodes.index import RowError
@@ -30,7 +28,7 @@ from nextstate.data.readers.opening import open_reader
 from nextstate.data.readers.parser import OwnLines
 from nextstate.data.readers.records import Entries, Reader, Records
 from nextstate.data.readers.shapes import check_ignored, check_unordered, choose_shape
-from nextstate.data.store import RowKey, Store, no_room
+from nextstate.data.store import RowKey, Store, temporary_file
 from nextstate.data.tool_log import ToolLog, choose_judging
 from nextstate.util.errors import NextstateError
 from nextstate.util.files import bad_json, replacing
@@ -75,13 +73,8 @@ class Log(Store):
             parser.explain()
         self._implied, self.warnings = parser.implied, parser.warnings
         """What a reader of any figure must know about how the log was read."""
-        try:
-            self._file = TemporaryFile(buffering=2**16)  # noqa: SIM115
-            weakref.finalize(self, _discard, self._file)
-            with rare_collection():
-                self._add(parser.entries())
-        except OSError as error:
-            raise no_room(error.strerror or error) from None
+        with temporary_file(self) as self._file, rare_collection():
+            self._add(parser.entries())
         self.indexes = {name: world.index for name, world in self._worlds.items()}
         """How each world's lines join up."""
         for name, world in self._worlds.items():
@@ -168,7 +161,7 @@ class Log(Store):
         return zip(self.ids(world), map(reader.exchange, positions), strict=True)
 
     def ceiling(self, keys: Iterable[RowKey], task: TaskName = "full") -> Ceiling:
-        return ceiling(keys, self.__getitem__, task)
+        return Repeats(self.__getitem__, keys, task).settle()[0]
 
     def is_random(self, world: str) -> bool:
         if world not in self._random:
@@ -245,7 +238,6 @@ class Log(Store):
             except (ValueError, OverflowError, RecursionError) as error:
                 raise bad_json(self.path, line, error) from None
             offset += write(text + b"\n")
-        self._file.flush()
 
     def _report(self) -> None:
         indexes = self.indexes.values()
@@ -260,11 +252,6 @@ class Log(Store):
             tell(f"Warning: {warning}")
         if last := sum(index.judged.count(0) for index in indexes):
             tell(f"Note: rows of {self.path} that no state follows are not judged: {last:,}.")
-
-
-def _discard(file: IO[bytes]) -> None:
-    with suppress(OSError):  # Closing tries again to write what found no room.
-        file.close()
 
 
 def _same_rows(log: Log, unmarked: Log, world: str) -> bool:

@@ -1,6 +1,5 @@
 """A user's log as a source and as a dataset, and the drawing of its test part."""
 
-import hashlib
 import re
 from array import array
 from collections import defaultdict
@@ -29,6 +28,7 @@ from nextstate.data.stats import LogStats, log_stats
 from nextstate.data.store import RowKey, Store
 from nextstate.envs.registry import given_worlds, plain_names
 from nextstate.envs.world import World
+from nextstate.util.dice import seeded_rank
 from nextstate.util.errors import NextstateError
 from nextstate.util.files.tables import read_table
 from nextstate.util.generic import grouped, in_turn
@@ -114,14 +114,11 @@ class LogDataset(Dataset):
 
     def _balanced(self, task: TaskName) -> Iterator[RowKey]:
         """Where replies are judged: successes and errors in turn, each going round the tools."""
-        judging = self.rows.judging
-        if task == "score" or all(
-            judging.get(g, Judging("state")).judge == "state" for g in self.games
-        ):
+        if task == "score" or all(self.rows.judge(game) == "state" for game in self.games):
             return super()._balanced(task)
         pools: dict[tuple[bool, str, str], array[int]] = defaultdict(lambda: array("q"))
         for game in self.games:
-            pattern = judging.get(game, Judging()).errors
+            pattern = self.rows.judging.get(game, Judging()).errors
             for number, line in self.rows.exchanges(game):
                 fails = line.error is True or is_error(line.next_observation, pattern)
                 pools[fails, game, tool_name(line.action)].append(number)
@@ -241,13 +238,10 @@ class EpisodeSampler(Sampler):
                 "the log has more, name their column: --columns episode=NAME"
             )
 
-        def seeded_hash(episode: int) -> bytes:
-            name = self._log.indexes[world].name(episode)
-            return hashlib.sha256(f"{self._options.seed} {name}".encode()).digest()
-
+        name = self._log.indexes[world].name
         wanted = (self._options.test_share or TEST_SHARE) * sum(sizes.values())
         drawn: list[int] = []
-        order = sorted(sizes, key=seeded_hash)
+        order = sorted(sizes, key=lambda episode: seeded_rank(self._options.seed, name(episode)))
         if are_tasks:  # One greeting may open most chats.
             order = sorted(order, key=lambda first: sizes[first] > 2 * wanted)
         for episode in order[:-1]:

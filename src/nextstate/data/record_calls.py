@@ -21,6 +21,7 @@ from nextstate.envs.tools.world import ToolWorld
 from nextstate.envs.world import World
 from nextstate.util.errors import NextstateError
 from nextstate.util.files import append_line, to_json
+from nextstate.util.files.writing import reporting_writes
 
 
 def call_line(row: Transition, episode: str, step: int, tools: Sequence[Schema]) -> LogLine:
@@ -62,7 +63,8 @@ class CallRecorder(Recorder):
         try:
             with file, closing(self.lines(episodes, advance)) as lines:
                 for line in lines:
-                    _append(file, out, to_json(line) + b"\n")
+                    with reporting_writes(out):
+                        append_line(file, to_json(line) + b"\n")
                     written += 1
             if not written:
                 raise NextstateError("--exclude leaves no step to record.")
@@ -129,15 +131,6 @@ def _created(out: Path) -> BinaryIO:
         )
     if out.exists():
         raise NextstateError(f"{out} exists, and real calls go only into a new file. Name another.")
-    try:
+    with reporting_writes(out):
         out.parent.mkdir(parents=True, exist_ok=True)
         return out.open("xb", buffering=0)
-    except OSError as error:
-        raise NextstateError(f"Cannot write {out}: {error.strerror}.") from None
-
-
-def _append(file: BinaryIO, out: Path, line: bytes) -> None:
-    try:
-        append_line(file, line)
-    except OSError as error:
-        raise NextstateError(f"Cannot write {out}: {error.strerror}.") from None

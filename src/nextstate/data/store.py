@@ -1,9 +1,13 @@
 """`Store`: any number of transitions, kept on disk, that can be ordered, sampled and found."""
 
+import weakref
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from tempfile import TemporaryFile
 from types import MappingProxyType
+from typing import IO
 
 from nextstate.core.formats.registry import get_format
 from nextstate.core.state_format import StateFormat
@@ -113,6 +117,23 @@ def write_rows(path: Path, rows: Iterable[Transition]) -> int:
             file.write(row.to_json() + b"\n")
             count += 1
     return count
+
+
+@contextmanager
+def temporary_file(owner: object) -> Iterator[IO[bytes]]:
+    """A file that is filled in the block, and lasts as long as its owner."""
+    try:
+        file = TemporaryFile(buffering=2**16)  # noqa: SIM115
+        weakref.finalize(owner, _discard, file)
+        yield file
+        file.flush()
+    except OSError as error:
+        raise no_room(error.strerror or error) from None
+
+
+def _discard(file: IO[bytes]) -> None:
+    with suppress(OSError):  # Closing tries again to write what found no room.
+        file.close()
 
 
 def no_room(cause: object) -> NextstateError:

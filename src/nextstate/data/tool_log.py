@@ -1,17 +1,14 @@
 """A log's world whose actions are tool calls, or whose replies are judged: its rows' criteria."""
 
-import weakref
 from array import array
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from itertools import compress, count, islice
-from tempfile import TemporaryFile
 
 import msgspec
 from msgspec import structs
 
-from nextstate.core.formats.registry import get_format
 from nextstate.core.json_values import Json, encode
 from nextstate.core.tools.calls import Call, as_call, tool_name
 from nextstate.core.tools.criteria import Criteria, Judging
@@ -19,7 +16,7 @@ from nextstate.core.tools.open_values import Open
 from nextstate.core.tools.replies import is_error
 from nextstate.data.hidden.episode import Exchange, open_values, survey
 from nextstate.data.readers.episodes.rows import RowReader
-from nextstate.data.store import no_room
+from nextstate.data.store import temporary_file
 from nextstate.util.errors import NextstateError
 
 _ROWS_FOR_KIND = 40
@@ -31,7 +28,7 @@ _decode_opens = msgspec.json.Decoder(tuple[Open, ...]).decode
 
 def choose_judging(world: str, rows: RowReader, asked: Judging) -> Judging | None:
     """How a world is judged, by the flags and by what it has. None is by its states alone."""
-    has_state = get_format(rows.index.shape).has_state
+    has_state = not rows.index.is_text
     is_tool_log = _mostly_calls(rows)
     if not (is_tool_log or asked != Judging()):
         return None
@@ -72,7 +69,6 @@ class ToolLog:
     def __init__(self, rows: RowReader, judging: Judging) -> None:
         self._rows, self._judging = rows, judging
         self._plain = Criteria(*structs.astuple(judging))
-        self._is_trace = not get_format(rows.index.shape).has_state
 
     def criteria(self, position: int, action: Json, own: Criteria | None) -> Criteria:
         """A row of a sample has its `own`, from the log that it was drawn from."""
@@ -81,7 +77,7 @@ class ToolLog:
         if self._judging.judge == "state":
             return self._plain
         criteria = self._by_tool.get(tool_name(action), self._plain)
-        if self._is_trace and (opens := self._opens(position)):
+        if self._rows.index.is_text and (opens := self._opens(position)):
             return structs.replace(criteria, opens=opens)
         return criteria
 
@@ -117,18 +113,13 @@ class ToolLog:
         step = max(1, index.judged.count(1) // SAMPLE_ROWS)
         sample = islice(index.paths(), 0, None, step)
         places = survey(self._exchanges(path[:SAMPLE_ROWS]) for path in sample)
-        try:
-            self._file = TemporaryFile()  # noqa: SIM115
-            weakref.finalize(self, self._file.close)
+        with temporary_file(self) as self._file:
             for path in index.paths():
                 found = open_values(self._exchanges(path), places, self._earlier(path[0]))
                 for position, opens in zip(path, found, strict=True):
                     if opens:
                         offsets[position] = self._file.tell()
                         self._file.write(encode(opens) + b"\n")
-            self._file.flush()
-        except OSError as error:
-            raise no_room(error.strerror or error) from None
         return offsets
 
     def _exchanges(self, path: Sequence[int]) -> Iterator[Exchange]:

@@ -68,11 +68,10 @@ class RandomPlay(Dice):
     def _any(self) -> Json:
         """One that worked before is often a near miss, which tells more than a wild one."""
         if self._worked and not self.below(3):
-            action = self._worked[self.below(len(self._worked))]
+            action = self.pick(self._worked)
             if is_among(action, self._offered):
                 return action
-        group = self._groups[self.below(len(self._groups))]
-        return group[self.below(len(group))]
+        return self.pick(self.pick(self._groups))
 
     def _in_any_order(self, actions: list[Json]) -> Iterator[Json]:
         left = list(actions)

@@ -1,5 +1,6 @@
 """Seeded choices that are the same in every version of Python."""
 
+import hashlib
 from collections.abc import Iterable, Sequence
 from random import Random
 
@@ -20,12 +21,16 @@ class Dice:
         """From 0 to `limit - 1`, also in the official layout."""
         return int(self._random() * limit)
 
+    def pick(self, options: Sequence[T]) -> T:
+        """Any one, also in the official layout."""
+        return options[self.below(len(options))]
+
     def integer(self, low: int, high: int, *, official: int) -> int:
         """From `low` to `high`, both included."""
         return official if self.official else low + self.below(high - low + 1)
 
     def choice(self, options: Sequence[T], *, official: T) -> T:
-        return official if self.official else options[self.below(len(options))]
+        return official if self.official else self.pick(options)
 
     def shuffled(self, official: Iterable[T]) -> list[T]:
         """The items in any order."""
@@ -41,3 +46,8 @@ class Dice:
         if self.official:
             return list(official)
         return self.shuffled(options)[: fewest + self.below(most - fewest + 1)]
+
+
+def seeded_rank(seed: int, value: object) -> bytes:
+    """A key for a seeded order, in which no value's place depends on the others."""
+    return hashlib.sha256(f"{seed} {value}".encode()).digest()

@@ -1,7 +1,7 @@
 """The errors that reach users as one message and an exit status, never as a traceback."""
 
 import traceback
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from difflib import get_close_matches
 from importlib.util import find_spec
 
@@ -56,13 +56,6 @@ def unknown(what: str, name: str, known: Iterable[str]) -> NextstateError:
     close = get_close_matches(name, choices, n=1)
     hint = f" Did you mean {close[0]!r}?" if close else ""
     return NextstateError(f"Unknown {what} {name!r}.{hint} Choose from: {', '.join(choices)}.")
-
-
-def check_keys(place: object, keys: Iterable[str], known: Collection[str]) -> None:
-    """Refuse the first of an object's keys that is not known."""
-    for key in keys:
-        if key not in known:
-            raise NextstateError(f"{place}: {unknown('key', key, known)}")
 
 
 def failure_in(what: str, error: BaseException) -> str:

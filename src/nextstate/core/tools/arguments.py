@@ -5,7 +5,7 @@ from typing import Any
 
 from nextstate.core.json_values import Json
 from nextstate.core.tools.calls import Call
-from nextstate.core.tools.schemas import Schema, required_names, schema_part
+from nextstate.core.tools.schemas import Schema, schema_list, schema_part
 from nextstate.util.generic import grouped
 
 _TYPES = {
@@ -27,7 +27,7 @@ def argument_fault(schema: Schema, arguments: Mapping[str, Json]) -> str | None:
     Ranges and choices are not checked, since a tool refuses those in its own words.
     """
     parameters = schema_part(schema["function"], "parameters")
-    for name in required_names(parameters):
+    for name in schema_list(parameters, "required"):
         if isinstance(name, str) and name not in arguments:
             return f"the argument {name!r} is required"
     for name, value in arguments.items():

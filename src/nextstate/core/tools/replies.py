@@ -1,13 +1,15 @@
-"""Reading a tool's reply: its value, its words, and whether it is an error."""
+"""Reading a tool's reply: its text, its value, its words, and whether it is an error."""
 
 import ast
 import json
 import re
 import warnings
 from functools import lru_cache
+from typing import Any
 
 import msgspec
 
+from nextstate.core.actions import action_text
 from nextstate.core.json_values import check_levels, decode, encode
 
 _LONGEST_LITERAL = 1_000_000
@@ -30,6 +32,15 @@ _TOKEN = re.compile(
 _NUMBER = re.compile(r"[0-9][0-9,]{0,30}+(?:\.[0-9]++)?")
 _VALUE_START = re.compile(r"""\s*+(?:[-0-9"'\[{(]|(?:[Tt]rue|[Ff]alse|None|null)\s*+\Z)""")
 _ERROR_START = re.compile(r"\s*+(?:(?:Error|ERROR)\b|error:|[\w.]*(?:Error|Exception):)")
+
+_TEXT_BLOCKS = "text", "input_text", "output_text"
+_MEDIA_BLOCKS = (
+    "image", "image_url", "input_image", "computer_screenshot", "audio", "input_audio", "document",
+    "file", "input_file",
+)  # fmt: skip
+_MEDIA_KEYS = frozenset(
+    ("source", "data", "image_url", "input_audio", "file", "file_id", "file_data", "file_url")
+)
 
 
 @lru_cache(maxsize=16)
@@ -100,3 +111,36 @@ def replace_tokens(text: str, table: dict[str, str]) -> str:
 def token_number(token: str) -> float | None:
     """The number that a token spells, if any."""
     return float(token.replace(",", "")) if _NUMBER.fullmatch(token) else None
+
+
+def text_of(content: object) -> str:
+    """A text, the texts of some blocks a line each, or any other value as JSON."""
+    if isinstance(content, str):
+        return content
+    blocks = content if isinstance(content, list) else [content]
+    if any(_is_text(block) or _is_media(block) for block in blocks):
+        return "\n".join(map(block_text, blocks))
+    return "" if content is None else action_text(content)
+
+
+def has_media(content: object) -> bool:
+    """Whether `text_of` puts a word such as `[image]` in place of a part."""
+    return any(map(_is_media, content if isinstance(content, list) else [content]))
+
+
+def block_text(block: Any) -> str:
+    """One block of a message, or of a result of MCP."""
+    if _is_text(block):
+        return str(block["text"])
+    return f"[{block['type']}]" if _is_media(block) else action_text(block)
+
+
+def _is_text(block: Any) -> bool:
+    is_typed = isinstance(block, dict) and block.get("type") in _TEXT_BLOCKS
+    return is_typed and isinstance(block.get("text"), str)
+
+
+def _is_media(block: object) -> bool:
+    if not isinstance(block, dict):
+        return False
+    return block.get("type") in _MEDIA_BLOCKS and not _MEDIA_KEYS.isdisjoint(block)

@@ -1,6 +1,6 @@
 """Tools' schemas. Whatever form they come in, they are kept in that of OpenAI's chats."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from nextstate.core.actions import action_text, parse_action
@@ -47,12 +47,6 @@ def as_schemas(tools: object) -> list[Schema]:
     return [schema] if schema else []
 
 
-def required_names(schema: Schema) -> list[Any]:
-    """What the JSON Schema of an object requires. Some traces have `required: null`."""
-    required = schema.get("required")
-    return required if isinstance(required, list) else []
-
-
 def schema_name(schema: Schema) -> str:
     """The name of the tool that a schema describes."""
     function = schema["function"]
@@ -64,6 +58,11 @@ def schema_part(schema: object, key: str) -> dict[str, Any]:
     """The object under a key. Schemas are users' own, so anything else there counts as empty."""
     part = schema.get(key) if isinstance(schema, dict) else None
     return part if isinstance(part, dict) else {}
+
+
+def schema_list(schema: Mapping[str, Any], key: str) -> list[Any]:
+    """The same for a list."""
+    return schema[key] if isinstance(schema.get(key), list) else []
 
 
 def is_read_only(schema: Schema) -> bool:

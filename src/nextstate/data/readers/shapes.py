@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from pathlib import Path
 
-from nextstate.core.formats.registry import kind_of, shape_name
+from nextstate.core.formats.registry import kind_of, shape_name, unordered_keys
 from nextstate.core.json_values import nested
 from nextstate.core.tools.generated import ignored_values
 from nextstate.core.tools.replies import reply_value
@@ -67,8 +67,7 @@ def check_ignored(path: Path, rows: Iterable[Transition], layout: Layout) -> Non
 
 def check_unordered(path: Path, rows: Iterable[Transition], layout: Layout) -> None:
     """Refuse an unordered key under which no state has a list."""
-    in_shape = (layout.shape or "").partition(":")[2].split(",")
-    wanted = {*layout.unordered, *in_shape} - {""}
+    wanted = {*layout.unordered, *unordered_keys([layout.shape or ""])} - {""}
     if not wanted or layout.shape == "text":
         return
     lists: set[str] = set()

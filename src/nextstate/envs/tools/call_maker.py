@@ -7,13 +7,7 @@ from typing import Any, NamedTuple
 
 from nextstate.core.json_values import Json
 from nextstate.core.tools.replies import reply_value
-from nextstate.core.tools.schemas import (
-    Schema,
-    is_read_only,
-    required_names,
-    schema_name,
-    schema_part,
-)
+from nextstate.core.tools.schemas import Schema, is_read_only, schema_list, schema_name, schema_part
 from nextstate.envs.tools.new_values import bound, new_number, new_text, suggested, wrong_value
 from nextstate.envs.tools.seen import Seen, Source, likeness, values_in, words_in
 from nextstate.util.dice import Dice
@@ -99,7 +93,7 @@ class CallMaker:
         if aims:
             name = self._weighted({name: experience.promise(name) for name in writers})
         else:
-            name = self._any(list(self._schemas))
+            name = self._dice.pick(list(self._schemas))
         shown = grouped(values_in(state), lambda seen: seen.source)
         earlier = grouped([*self._given, *self._earlier], lambda seen: seen.source)
         # What the state no longer has makes a near miss.
@@ -112,7 +106,7 @@ class CallMaker:
         if is_wrong:
             self._choices = []
             if self._is_wrong and arguments and not dice.below(2):  # No value was made wrong.
-                del arguments[self._any(list(arguments))]
+                del arguments[self._dice.pick(list(arguments))]
         return {"name": name, "arguments": arguments}
 
     def observe(self, name: str, arguments: Json, reply: str, failed: bool, changed: bool) -> None:
@@ -137,9 +131,11 @@ class CallMaker:
         """`records` are those that gave the values beside this one."""
         schema, dice = self._resolved(schema), self._dice
         kind = self._kind(schema)
-        options: list[Json] = [schema["const"]] if "const" in schema else schema.get("enum", [])
-        if isinstance(options, list) and options and not (self._is_wrong and kind in _TYPES):
-            return self._any(options)
+        options: list[Json] = (
+            [schema["const"]] if "const" in schema else schema_list(schema, "enum")
+        )
+        if options and not (self._is_wrong and kind in _TYPES):
+            return self._dice.pick(options)
         if len(place.path) > _DEEPEST or kind == "null":
             return None
         if kind == "object":
@@ -154,7 +150,7 @@ class CallMaker:
         return self._scalar(schema, kind, place, records)
 
     def _object(self, schema: _Fields, place: _Place) -> dict[str, Json]:
-        required, properties = required_names(schema), schema_part(schema, "properties")
+        required, properties = schema_list(schema, "required"), schema_part(schema, "properties")
         found: dict[str, Json] = {}
         records: list[object] = []
         for name in properties:
@@ -165,7 +161,7 @@ class CallMaker:
         return found
 
     def _array(self, schema: _Fields, place: _Place, records: list[object]) -> list[Json]:
-        size = self._any([1, 1, 1, 1, 1, 1, 2, 2, 2, 3, 0])
+        size = self._dice.pick([1, 1, 1, 1, 1, 1, 2, 2, 2, 3, 0])
         fewest, most = bound(schema, "minItems", 0), bound(schema, "maxItems", _MOST_ITEMS)
         size = int(min(max(size, fewest), most, _MOST_ITEMS))
         items, found = schema_part(schema, "items"), list[Json]()
@@ -205,7 +201,7 @@ class CallMaker:
             return new_text(self._dice, name, schema)
         if source == _NEW:
             return new_number(self._dice, schema, whole=kind == "integer")
-        seen = self._any(
+        seen = self._dice.pick(
             (related if source in related and self._dice.below(4) else fitting)[source]
         )
         if seen.record is not None:
@@ -223,16 +219,16 @@ class CallMaker:
                 for name in str(schema[key]).split("/")[1:]:
                     chosen = schema_part(chosen, name)
             else:
-                listed = schema[key] if isinstance(schema[key], list) else []
+                listed = schema_list(schema, key)
                 options = [o for o in listed if isinstance(o, dict) and o.get("type") != "null"]
-                chosen = self._any(options or [{}])
+                chosen = self._dice.pick(options or [{}])
             schema = {name: part for name, part in schema.items() if name != key} | chosen
         return schema
 
     def _kind(self, schema: _Fields) -> str:
         kind = schema.get("type")
         if isinstance(kind, list):
-            kind = self._any([each for each in kind if each != "null"] or ["null"])
+            kind = self._dice.pick([each for each in kind if each != "null"] or ["null"])
         if kind in (*_TYPES, "object", "array", "boolean", "null"):
             return str(kind)
         return "object" if "properties" in schema else "array" if "items" in schema else "string"
@@ -256,6 +252,3 @@ class CallMaker:
             if left < 0:
                 return option
         return next(iter(weights))
-
-    def _any(self, options: Sequence[T]) -> T:
-        return options[self._dice.below(len(options))]

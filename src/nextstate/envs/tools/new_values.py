@@ -6,6 +6,7 @@ import uuid
 from typing import Any
 
 from nextstate.core.json_values import Json
+from nextstate.core.tools.schemas import schema_list
 from nextstate.util.dice import Dice
 
 _WORDS = (
@@ -22,7 +23,7 @@ _LONGEST = 1000
 
 def new_text(dice: Dice, name: str, schema: dict[str, Any]) -> str:
     """Addresses are under `.invalid`, a domain that never resolves."""
-    word = _WORDS[dice.below(len(_WORDS))]
+    word = dice.pick(_WORDS)
     day = f"2025-{1 + dice.below(12):02}-{1 + dice.below(28):02}"
     clock = f"{8 + dice.below(10):02}:{30 * dice.below(2):02}:00"
     forms = {
@@ -38,7 +39,7 @@ def new_text(dice: Dice, name: str, schema: dict[str, Any]) -> str:
     if form := forms.get(str(schema.get("format"))) or forms.get(last_word):
         return form
     if not dice.below(3):
-        word += f"-{_WORDS[dice.below(len(_WORDS))]}"
+        word += f"-{dice.pick(_WORDS)}"
     shortest = min(int(bound(schema, "minLength", 0)), _LONGEST)
     return word.ljust(shortest, "x")[: int(bound(schema, "maxLength", _LONGEST))]
 
@@ -48,7 +49,7 @@ def new_number(dice: Dice, schema: dict[str, Any], whole: bool) -> int | float:
     low = bound(schema, "minimum", bound(schema, "exclusiveMinimum", -math.inf) + 1)
     high = bound(schema, "maximum", bound(schema, "exclusiveMaximum", math.inf) - 1)
     first = max(low, min(1, high)) if high > 1 else max(low, high - 1)
-    span = min(high - first + 1, (3, 3, 10, 100)[dice.below(4)])
+    span = min(high - first + 1, dice.pick((3, 3, 10, 100)))
     number = math.ceil(first) + dice.below(max(1, int(span)))
     return number if whole or dice.below(4) or number + 0.5 > high else number + 0.5
 
@@ -58,14 +59,13 @@ def wrong_value(dice: Dice, name: str, schema: dict[str, Any], kind: str) -> Jso
     if kind == "string":
         return new_text(dice, name, {}) if dice.below(4) else ""
     beyond = bound(schema, "maximum", math.inf)
-    return (0, -1, int(min(beyond, 998)) + 1)[dice.below(3)]
+    return dice.pick((0, -1, int(min(beyond, 998)) + 1))
 
 
 def suggested(schema: dict[str, Any]) -> list[Json]:
     """A schema's examples and default, and what its description quotes."""
-    examples = schema.get("examples")
     quoted = _QUOTED.findall(str(schema.get("description", "")))
-    return [*(examples if isinstance(examples, list) else ()), schema.get("default"), *quoted]
+    return [*schema_list(schema, "examples"), schema.get("default"), *quoted]
 
 
 def bound(schema: dict[str, Any], key: str, default: float) -> float:

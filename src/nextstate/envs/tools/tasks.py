@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-import msgspec
 from msgspec import Struct
 
 from nextstate.core.json_values import Json
 from nextstate.core.tools.calls import given_call
-from nextstate.util.errors import NextstateError, check_format, check_keys, unknown
-from nextstate.util.files import bad_json, read_records
+from nextstate.util.errors import NextstateError, unknown
+from nextstate.util.files import read_records
+from nextstate.util.files.reading import convert_strictly
 
 TASKS_FORMAT = 1
 
@@ -37,13 +37,7 @@ def read_tasks(path: Path, tools: Sequence[str]) -> list[ToolTask]:
     tasks = []
     for number, fields in read_records(path, dict[str, Any]):
         place = f"{path}, line {number}"
-        if type(fields.get("format")) is int:
-            check_format(path, fields["format"], TASKS_FORMAT)
-        check_keys(place, fields, _Line.__struct_fields__)
-        try:
-            line = msgspec.convert(fields, _Line)
-        except msgspec.ValidationError as error:
-            raise bad_json(path, number, error) from None
+        line = convert_strictly(place, fields, _Line, TASKS_FORMAT)
         if not line.solution:
             raise NextstateError(f"{place}: the `solution` is empty, so nothing decides a win.")
         setup = [_call(each, tools, place) for each in line.setup or ()]

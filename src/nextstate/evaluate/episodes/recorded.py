@@ -1,6 +1,5 @@
 """The episodes of a log, as a world that can only be followed."""
 
-import hashlib
 import heapq
 from array import array
 from collections.abc import Iterator, Sequence
@@ -21,6 +20,7 @@ from nextstate.data.rules import TOOLS
 from nextstate.envs.trajectories import Trajectory
 from nextstate.envs.world import World
 from nextstate.evaluate.episodes.records import MAX_EPISODES, check_count
+from nextstate.util.dice import seeded_rank
 from nextstate.util.errors import WorldError
 from nextstate.util.files import digest
 from nextstate.util.generic import grouped
@@ -129,7 +129,7 @@ def recorded_worlds(
                 yield name, number, array("q", path[:horizon])
 
     def hash_key(episode: tuple[str, int, Sequence[int]]) -> bytes:
-        return hashlib.sha256(f"{seed} {episode[0]} {episode[1]}".encode()).digest()
+        return seeded_rank(seed, f"{episode[0]} {episode[1]}")
 
     if limit is None:
         chosen = list(islice(episodes(), MAX_EPISODES + 1))

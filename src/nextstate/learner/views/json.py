@@ -12,6 +12,7 @@ from zlib import crc32
 from msgspec import UNSET, UnsetType
 
 from nextstate.core.formats.objects.state import Object
+from nextstate.core.formats.registry import unordered_keys
 from nextstate.core.json_values import Json, encode, encode_sorted
 from nextstate.learner.language.changes import apply
 from nextstate.learner.language.commands import Grammar
@@ -34,7 +35,7 @@ class JsonView(StepView[Json]):
     def __init__(self, shape: str, grammar: Grammar) -> None:
         super().__init__(shape, grammar)
         self._lists, self._points = frozenset(grammar.lists), frozenset(grammar.points)
-        self._unordered = shape.partition(":")[2].split(",")
+        self._unordered = unordered_keys([shape])
         self._not_objects = {*grammar.lists, *grammar.points, *grammar.tables}
 
     def apply(self, now: Snapshot[Json], changes: Changes) -> Snapshot[Json]:

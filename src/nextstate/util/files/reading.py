@@ -8,11 +8,11 @@ from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from itertools import chain
 from pathlib import Path
-from typing import IO
+from typing import IO, Any, TypeVar
 
 import msgspec
 
-from nextstate.util.errors import NextstateError
+from nextstate.util.errors import NextstateError, check_format, unknown
 from nextstate.util.generic import T
 
 MAX_DOCUMENT = 64 * 2**20
@@ -29,6 +29,8 @@ _START_SIZE = 4096
 MAX_RECORD = 16 * 2**20
 """The most characters in one row or answer."""
 _CONVERT = 'Save it as JSON Lines: in pandas, to_json(FILE, orient="records", lines=True)'
+
+_S = TypeVar("_S", bound=msgspec.Struct)
 
 
 class Versioned(msgspec.Struct):
@@ -57,6 +59,19 @@ def read_json(path: Path, kind: type[T]) -> T:
         offset = re.search(r"\(byte (\d+)\)", str(error))
         line = text.encode()[: int(offset[1])].count(b"\n") + 1 if offset else None
         raise bad_json(path, line, error) from None
+
+
+def convert_strictly(place: object, fields: dict[str, Any], kind: type[_S], format: int) -> _S:
+    """An object that a user wrote, as a `Struct`. An unknown key is refused, as a likely slip."""
+    if type(fields.get("format")) is int:
+        check_format(place, fields["format"], format)
+    for key in fields:
+        if key not in kind.__struct_fields__:
+            raise NextstateError(f"{place}: {unknown('key', key, kind.__struct_fields__)}")
+    try:
+        return msgspec.convert(fields, kind)
+    except msgspec.ValidationError as error:
+        raise NextstateError(f"{place}: {error}.") from None
 
 
 def read_records(

@@ -55,6 +55,18 @@ def digest(value: object) -> str:
 
 
 @contextmanager
+def reporting_writes(path: Path) -> Iterator[None]:
+    """Give the system's refusal to write a file as a `NextstateError`."""
+    try:
+        yield
+    except OSError as error:
+        cause = error.strerror or error
+        if isinstance(error, FileExistsError):
+            cause = f"{error.filename} is not a folder"
+        raise NextstateError(f"Cannot write {path}: {cause}.") from error
+
+
+@contextmanager
 def replacing(
     path: Path, *, compress: bool = True, publish: Callable[[Path, Path], object] = Path.replace
 ) -> Iterator[IO[bytes]]:
@@ -63,7 +75,7 @@ def replacing(
     `publish` gets the finished file and the place where it belongs.
     """
     target = Path(os.path.realpath(path))  # A link stays a link, and what it names is replaced.
-    try:
+    with reporting_writes(path):
         if path.is_dir():
             raise NextstateError(f"Cannot write {path}: it is a folder. Give the name of a file.")
         if path.exists() and not path.is_file():  # A pipe or a device must not be renamed over.
@@ -84,10 +96,6 @@ def replacing(
         finally:
             with suppress(OSError):
                 partial.unlink()
-    except FileExistsError as error:
-        raise NextstateError(f"Cannot write {path}: {error.filename} is not a folder.") from error
-    except OSError as error:
-        raise NextstateError(f"Cannot write {path}: {error.strerror or error}.") from error
 
 
 @contextmanager

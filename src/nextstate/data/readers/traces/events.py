@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 from msgspec import Struct
 
 from nextstate.core.json_values import Json
-from nextstate.data.readers.traces.fields import Fields, as_id, has_media, parsed, text_of
+from nextstate.core.tools.replies import has_media, text_of
+from nextstate.data.readers.traces.fields import Fields, as_id, parsed
 
 
 class Message(Struct, frozen=True):

@@ -3,9 +3,10 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
+from nextstate.core.tools.replies import text_of
 from nextstate.core.tools.schemas import as_schema
 from nextstate.data.readers.traces.events import Call, Event, Message, Reply, Response, Tools, said
-from nextstate.data.readers.traces.fields import Fields, fields, first, parsed, text_of
+from nextstate.data.readers.traces.fields import Fields, fields, first, parsed
 from nextstate.data.readers.traces.openai import message_events
 
 

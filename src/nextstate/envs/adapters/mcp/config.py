@@ -6,8 +6,9 @@ from typing import Annotated, Any
 import msgspec
 from msgspec import Meta, Struct
 
-from nextstate.util.errors import NextstateError, check_format, check_keys
+from nextstate.util.errors import NextstateError
 from nextstate.util.files import read_json
+from nextstate.util.files.reading import convert_strictly
 
 CONFIG_FORMAT = 1
 FOLDER = "{dir}"
@@ -42,15 +43,9 @@ class Config(Struct, frozen=True):
 def read_config(path: Path) -> Config:
     """`cwd` is the file's folder by default, and a relative one is taken from there."""
     fields = read_json(path, dict[str, Any])
-    if type(fields.get("format")) is int:
-        check_format(path, fields["format"], CONFIG_FORMAT)
     if "mcpServers" in fields:
         raise NextstateError(f"{path} lists servers. Keep only the object of one in `mcpServers`.")
-    check_keys(path, fields, Config.__struct_fields__)
-    try:
-        config = msgspec.convert(fields, Config)
-    except msgspec.ValidationError as error:
-        raise NextstateError(f"{path}: {error}.") from None
+    config = convert_strictly(path, fields, Config, CONFIG_FORMAT)
     if config.cwd.startswith(FOLDER):
         return config
     cwd = path.absolute().parent / Path(config.cwd).expanduser()

@@ -21,6 +21,7 @@ from mcp.shared.exceptions import ConnectionClosedError, MCPError
 
 from nextstate.core.actions import action_text
 from nextstate.core.json_values import Json, map_texts
+from nextstate.core.tools.replies import block_text
 from nextstate.envs.adapters.mcp.config import FOLDER, Config
 from nextstate.util.errors import WorldError
 from nextstate.util.generic import T
@@ -156,7 +157,7 @@ class Connection:
         blocks = [
             b.model_dump(mode="json", by_alias=True, exclude_none=True) for b in result.content
         ]
-        text, structured = "\n".join(map(_block_text, blocks)), result.structured_content
+        text, structured = "\n".join(map(block_text, blocks)), result.structured_content
         if not blocks and structured is not None:
             text = action_text(structured)
         return Result(text, bool(result.is_error), structured)
@@ -191,10 +192,3 @@ class Connection:
 def _spellings(text: str) -> tuple[str, str]:
     """As it is, and inside JSON."""
     return text, json.dumps(text)[1:-1]
-
-
-def _block_text(block: dict[str, Any]) -> str:
-    """As in a trace."""
-    if block["type"] in ("image", "audio"):
-        return f"[{block['type']}]"
-    return block["text"] if block["type"] == "text" else action_text(block)
