@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 import nextstate
 from nextstate import NextstateError, Reply, Step
-from nextstate.core.conformance import format_faults
+from nextstate.envs.conformance import format_faults
 from tests.data.readers.support import counts
 
 

@@ -7,13 +7,12 @@ from dataclasses import replace
 from nextstate.bytesized32.engine import Game
 from nextstate.bytesized32.environment import GameWorld
 from nextstate.bytesized32.twins.altered import unworded_laws
-from nextstate.core.conformance import format_faults
 from nextstate.core.formats.objects.state import State
 from nextstate.core.formats.objects.steps import state_of
 from nextstate.core.formats.objects.tree import children
 from nextstate.core.step import Step
 from nextstate.core.transition import Transition
-from nextstate.envs.conformance import WorldCheck
+from nextstate.envs.conformance import WorldCheck, format_faults
 
 _THOROUGH_VARIANTS = 3
 """In these, every command on offer is tried, which can be thousands in each state."""

@@ -6,8 +6,6 @@ from itertools import dropwhile
 from typing import Literal
 
 from nextstate.core.formats.registry import get_format, kind_of
-from nextstate.core.json_values import Json
-from nextstate.core.step import Step
 from nextstate.core.tasks import TaskName
 from nextstate.core.transition import Transition
 from nextstate.data.inputs import action_key, change_key, input_keys, world_key
@@ -81,12 +79,12 @@ class Exclusion:
         allowed = [n for n in every if world.format.key(world.start(n).state) not in self._starts]
         return allowed or every
 
-    def holds(self, state: Step, action: Json) -> bool:
-        """Whether nothing may be learned from this step."""
+    def holds(self, row: Transition) -> bool:
+        """Whether nothing may be learned from this row."""
         keys = self._inputs.get("action")
         if not keys or self._shape is None:
             return False
-        return action_key(get_format(self._shape).key(state.state), action) in keys
+        return action_key(get_format(self._shape).key(row.before.state), row.action) in keys
 
     def allowed(self, row: Transition) -> dict[TaskName, int]:
         """The phases of a row that may be learned from, each with the hash of its input."""

@@ -2,14 +2,15 @@
 
 from collections.abc import Generator, Iterator
 from copy import deepcopy
+from itertools import product
 
 from msgspec import UNSET
 
 from nextstate.core.actions import action_text, is_among
-from nextstate.core.conformance import format_faults
 from nextstate.core.json_values import Json
 from nextstate.core.step import Step
-from nextstate.core.transition import Transition
+from nextstate.core.tasks import ANSWER_FORMS
+from nextstate.core.transition import Transition, load_transition
 from nextstate.envs.random_play import RandomPlay
 from nextstate.envs.world import World
 from nextstate.util.errors import NextstateError
@@ -119,3 +120,36 @@ class WorldCheck:
 
 def _differ(one: Step, other: Step) -> bool:
     return one.without_observation_or_memory() != other.without_observation_or_memory()
+
+
+def format_faults(row: Transition) -> Iterator[str]:
+    """What a row's format gets wrong about it. The row's states hold no memory."""
+    state_format = row.format
+    try:
+        if not _survives_json(row):
+            yield "the state does not survive JSON: use lists, and dicts with text keys"
+    except (TypeError, ValueError, RecursionError, NextstateError) as error:
+        yield f"the state is not a JSON value: {error}"
+        return
+    same_objects = state_format.as_objects(row.before) == state_format.as_objects(row.after)
+    if same_objects and state_format.differences("action", row.before, row.after):
+        yield "two different states give the same objects"
+    for task, form in product(state_format.tasks, ANSWER_FORMS):
+        query = row.query(task, form)
+        truth = row.truth(task)
+        for name, step, is_right in (
+            ("true", truth, True),
+            ("copied", state_format.given(query), not row.dynamic(task)),
+        ):
+            parsed = state_format.parse(query, state_format.answer_text(query, step))
+            if bool(state_format.differences(task, truth, parsed)) == is_right:
+                yield f"the {name} answer to task {task}, as a {form}, gets the wrong verdict"
+
+
+def _survives_json(row: Transition) -> bool:
+    loaded = load_transition(row.to_json())
+    return (
+        all(loaded.truth(task).state == row.truth(task).state for task in row.format.tasks)
+        and loaded.before.state == row.before.state
+        and row.format.copy(row.after) == row.after
+    )

@@ -107,7 +107,7 @@ class Recording:
 
     def add(self, row: Transition) -> None:
         """Keep a row, unless its input is excluded."""
-        if self._exclusion.holds(row.before, row.action):
+        if self._exclusion.holds(row):
             self._excluded += 1
             return
         self.shape = row.shape

@@ -26,6 +26,7 @@ from nextstate.core.json_values import (
 from nextstate.core.schemas import Schema, array
 from nextstate.core.state_format import Wording
 from nextstate.core.step import Step
+from nextstate.util.generic import grouped
 
 _Matching = tuple[list[tuple[int, int]], list[int], list[int]]
 """By their indexes: pairs of a true item and another, the true ones left, and the others left."""
@@ -211,9 +212,7 @@ def _aligned(true: list[object], got: list[object]) -> _Matching:
 
 
 def _unmatched(true: list[object], got: list[object]) -> tuple[list[int], list[int]]:
-    waiting: dict[bytes, list[int]] = {}
-    for index, item in enumerate(got):
-        waiting.setdefault(encode_sorted(item), []).append(index)
+    waiting = grouped(range(len(got)), lambda index: encode_sorted(got[index]))
     missing = []
     for index, item in enumerate(true):
         if equals := waiting.get(encode_sorted(item)):

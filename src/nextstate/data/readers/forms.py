@@ -10,8 +10,7 @@ from copy import copy
 from nextstate.data.readers.column_map import find_columns
 from nextstate.data.readers.names import columns_for, is_episode_total, normalized
 from nextstate.data.readers.records import RECORD_NUMBER, RecordStream, Row, column_names, fields_of
-from nextstate.data.readers.values.cells import nested_value
-from nextstate.data.readers.values.paths import at_path
+from nextstate.data.readers.values.cells import at_path, nested_value
 from nextstate.data.readers.values.scalars import is_blank
 from nextstate.util.files.tables import same_kind
 

@@ -87,7 +87,7 @@ class Explorer:
     def _take(self, rows: list[Transition], count: int) -> None:
         for node, traits in self._history.selection.best():
             row = self._tree.row(node, self._taken)
-            if self._exclusion.holds(row.before, row.action):
+            if self._exclusion.holds(row):
                 self.excluded += 1
                 continue
             self._history.selection.chosen(traits)

@@ -35,7 +35,7 @@ class Sampler:
         while len(rows) < count and self.steps - last_found < PATIENCE:
             for row in self._play(min(_STEPS, count - len(rows))):
                 self.steps += 1
-                if self._exclusion.holds(row.before, row.action):
+                if self._exclusion.holds(row):
                     self.excluded += 1
                 else:
                     rows.append(structs.replace(row, id=self.steps, episode=str(self._episodes)))

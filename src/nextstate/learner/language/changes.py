@@ -7,6 +7,7 @@ from msgspec import UNSET, Struct
 from nextstate.core.equality import same_value
 from nextstate.core.formats.objects.compare import object_differences
 from nextstate.core.formats.objects.state import Object
+from nextstate.core.formats.objects.tree import depth_first
 from nextstate.core.step import Progress
 from nextstate.learner.language.commands import Command
 from nextstate.learner.language.operators import compile_term
@@ -224,10 +225,7 @@ def _relisted(
     objects: list[Object], children: list[list[int]], roots: list[int], text: str
 ) -> Scene:
     """List objects depth first from the roots. That drops any that are attached to no root."""
-    order, pending = [], roots[::-1]
-    while pending:
-        order.append(at := pending.pop())
-        pending += children[at][::-1]
+    order = depth_first(children, roots)
     position = {at: index for index, at in enumerate(order)}
     listed, held = [], []
     for at in order:

@@ -30,10 +30,7 @@ class Scene:
         self.objects = objects
         self.task_text = task_text
         self.children = tree.children(objects) if children is None else children
-        self.holder: list[int | None] = [None] * len(objects)
-        for position, held in enumerate(self.children):
-            for child in held:
-                self.holder[child] = position
+        self.holder = tree.holders(self.children)
         self.first = {objects[at].name: at for at in range(len(objects) - 1, -1, -1)}
         self.memo: dict[Hashable, Any] = {}
         self.facts: Mapping[str, frozenset[Names]] = _NO_FACTS

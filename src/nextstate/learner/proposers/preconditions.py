@@ -25,6 +25,7 @@ from nextstate.learner.proposers.vocabulary import argument_roles
 from nextstate.learner.search.columns import Columns
 from nextstate.learner.search.evaluation import is_consistent
 from nextstate.learner.search.space import Attempts
+from nextstate.util.generic import grouped
 
 _SUCCESSES, _NEGATIVES = 250, 1000
 _CHANCE = 1e-3
@@ -215,9 +216,7 @@ def _negative_samples(
         for place, at in enumerate(case.command.arguments)
         if at is not None
     }
-    same_objects: dict[int, list[Scene]] = {}
-    for scene in scenes:
-        same_objects.setdefault(id(scene.objects), []).append(scene)
+    same_objects = grouped(scenes, lambda scene: id(scene.objects))
     found = []
     for case in rng.choices(sample, k=_NEGATIVES):
         scene, arguments = case.scene, list(case.command.arguments)

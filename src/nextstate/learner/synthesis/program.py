@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import accumulate, groupby
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self
 
 from msgspec import Meta, Struct, structs
 
+from nextstate.core.json_values import frozen
 from nextstate.learner.synthesis.effects import Effect, effects_of, expressions_in
 from nextstate.learner.synthesis.expressions import FALSE, STATE, Expr, const
 
@@ -89,8 +90,8 @@ class Program(Struct, frozen=True, omit_defaults=True):
 
         def restored(rule: Rule) -> Rule:
             names = "when", "state", "reply", "reward", "done", "expects"
-            later = {key: _tuples(value) for key, value in rule.later.items()}
-            fields = {name: _tuples(getattr(rule, name)) for name in names}
+            later = {key: frozen(value) for key, value in rule.later.items()}
+            fields = {name: frozen(getattr(rule, name)) for name in names}
             return structs.replace(rule, **fields, later=later)
 
         tools = {
@@ -98,7 +99,3 @@ class Program(Struct, frozen=True, omit_defaults=True):
             for n, t in self.tools.items()
         }
         return structs.replace(self, tools=tools)
-
-
-def _tuples(value: Any) -> Any:
-    return tuple(map(_tuples, value)) if isinstance(value, list | tuple) else value

@@ -4,7 +4,7 @@ It tries the columns and the constants, and then takes the target apart by its k
 expression is right on all rows, guards choose among several.
 """
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import reduce
@@ -40,6 +40,7 @@ from nextstate.learner.synthesis.strategies import (
 from nextstate.learner.synthesis.strategies.defaults import with_defaults
 from nextstate.learner.synthesis.table import Fit, Table, Target
 from nextstate.learner.synthesis.values import KINDS, agree, as_list, is_small, spread
+from nextstate.util.generic import grouped
 
 _MOST_BRANCHES, _FEW_BRANCHES = 14, 3
 _MOST_LOOPS, _MOST_ITEMS = 3, 3000
@@ -208,14 +209,12 @@ class Solver:
             return
         if _is_categorical(target):
             target = {row: value for row, value in target.items() if type(value) is not str}
-        by_kind: dict[str, Target] = defaultdict(dict)
-        for row, value in target.items():
-            by_kind[KINDS.get(type(value), "null")][row] = value
+        by_kind = grouped(target.items(), lambda pair: KINDS.get(type(pair[1]), "null"))
         for kind, own in sorted(by_kind.items(), key=lambda pair: -len(pair[1])):
             self._progress.steps_left -= 1
             for strategy in _STRATEGIES.get(kind, ()):
                 if self._progress.steps_left > 0 and not self.table.work.is_exhausted:
-                    yield from strategy(self, own, base)
+                    yield from strategy(self, dict(own), base)
         yield from records.look_up_tables(self.table, target)
         rare = Counter(const(value) for value in target.values() if value in _NEVER_NAMES)
         yield from (constant for constant, _ in rare.most_common(4))

@@ -20,6 +20,7 @@ from nextstate.learner.language.scene import Scene
 from nextstate.learner.language.terms import Changes
 from nextstate.learner.views.base import Snapshot
 from nextstate.learner.views.steps import StepView
+from nextstate.util.generic import grouped
 
 ROOT = "state as a whole"
 _WHOLE = "whole value"
@@ -128,9 +129,7 @@ def _matched(
         return [(-1, item) for item in items]
     if old is items or encode(old) == encode(items) or (len(old) == len(items) and not unordered):
         return list(enumerate(items))
-    waiting: dict[bytes, list[int]] = {}
-    for index in reversed(range(len(old))):
-        waiting.setdefault(encode_sorted(old[index]), []).append(index)
+    waiting = grouped(reversed(range(len(old))), lambda index: encode_sorted(old[index]))
     origins = [(waiting.get(encode_sorted(item)) or [-1]).pop() for item in items]
     left = [index for indexes in waiting.values() for index in indexes]
     unmatched = [at for at, origin in enumerate(origins) if origin < 0]

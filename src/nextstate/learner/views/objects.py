@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from msgspec import structs
 
-from nextstate.core.formats.objects.state import Object, State
+from nextstate.core.formats.objects.state import Object, State, shared_between_rows
 from nextstate.core.formats.objects.tree import ImpossibleState
 from nextstate.core.json_values import Json
 from nextstate.core.query import Query
@@ -21,7 +21,6 @@ from nextstate.util.errors import NextstateError
 from nextstate.util.files import to_json
 
 _GRAMMAR_SAMPLE = 3000
-_MAX_RECENT = 16
 
 
 class ObjectsView(LearningView[State]):
@@ -33,7 +32,9 @@ class ObjectsView(LearningView[State]):
         super().__init__(shape, grammar)
         self._objects: dict[bytes, Object] = {}
         """Equal objects are shared, so that they can be compared and cached by identity."""
-        self._recent: dict[tuple[int, str], tuple[State, Scene]] = {}
+        self._shared = shared_between_rows(
+            lambda objects: tuple([self._objects.setdefault(to_json(o), o) for o in objects])
+        )
         self._last_start = self._last_end = Scene((), "")
 
     def command(self, action: Json, scene: Scene) -> Command:
@@ -88,16 +89,10 @@ class ObjectsView(LearningView[State]):
         return observe_changes(before, after, Command())
 
     def _observed(self, state: State) -> Scene:
-        key = (id(state.objects), state.task_text)
-        if key not in self._recent:
-            if len(self._recent) > _MAX_RECENT:
-                self._recent.clear()
-            objects = tuple([self._objects.setdefault(to_json(o), o) for o in state.objects])
-            content = (state.task_text, *map(id, objects))
-            if content not in self.scenes:
-                self.scenes[content] = Scene(objects, state.task_text)
-            self._recent[key] = (state, self.scenes[content])  # The state keeps its id alive.
-        return self._recent[key][1]
+        objects = self._shared(state.objects)
+        if (content := (state.task_text, *map(id, objects))) not in self.scenes:
+            self.scenes[content] = Scene(objects, state.task_text)
+        return self.scenes[content]
 
     def _scene(self, state: State) -> Scene:
         """A search asks about the last start again, and a rollout about the last result."""

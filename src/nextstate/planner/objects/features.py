@@ -5,8 +5,8 @@ from collections.abc import Callable, Hashable, Iterable, Iterator
 
 from msgspec import Struct
 
+from nextstate.core.formats.objects import tree
 from nextstate.core.formats.objects.state import Object
-from nextstate.core.formats.objects.tree import children
 from nextstate.core.json_values import frozen
 from nextstate.core.step import Step
 from nextstate.planner.novelty import leaves
@@ -28,14 +28,14 @@ class ObjectFeatures(Struct, frozen=True):
 
 
 class StateFeatures(Struct, frozen=True):
-    """`holders` has the place of each object's holder, or -1, and `facts` a number for each object.
+    """For each object, `holders` has the place of its holder, if any, and `facts` a number.
 
     Two states have the same `key` if they differ only in order and in new objects' uuids.
     """
 
     state: Step
     objects: list[ObjectFeatures]
-    holders: list[int]
+    holders: list[int | None]
     facts: list[int]
     key: Hashable
     score: float
@@ -59,12 +59,9 @@ class FeatureIndex:
     def features(self, state: Step) -> StateFeatures:
         listed = self._objects(state)
         objects = list(map(self._describe, listed))
-        holders = [-1] * len(objects)
-        for holder, positions in enumerate(children(listed)):
-            for position in positions:
-                holders[position] = holder
+        holders = tree.holders(tree.children(listed))
         facts = [
-            self._fact(described, objects[holder].identity if holder >= 0 else -1)
+            self._fact(described, -1 if holder is None else objects[holder].identity)
             for described, holder in zip(objects, holders, strict=True)
         ]
         key = (*sorted(facts), state.state.progress, state.memory)
@@ -93,7 +90,7 @@ class FeatureIndex:
         """
         holdings: dict[int, list[str]] = {}
         for described, holder in zip(features.objects, features.holders, strict=True):
-            if holder >= 0 and len(self._categories[features.objects[holder].identity]) > 1:
+            if holder is not None and len(self._categories[features.objects[holder].identity]) > 1:
                 holdings.setdefault(holder, []).append(described.object.type)
         for holder, types in holdings.items():
             yield features.objects[holder].category, frozenset(types)

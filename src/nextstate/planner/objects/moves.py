@@ -103,7 +103,7 @@ class ActionStats:
         """For each name: the categories of its object and its holder, and whether it is empty."""
         contexts: dict[str, int] = {}
         for described, holder in zip(features.objects, features.holders, strict=True):
-            around = features.objects[holder].category if holder >= 0 else -1
+            around = -1 if holder is None else features.objects[holder].category
             context = described.category, around, not described.object.contains
             contexts.setdefault(described.object.name, self._number(context))
         return contexts

@@ -17,6 +17,7 @@ from nextstate.core.schemas import TEXT, Schema, array, record
 from nextstate.core.step import Progress
 from nextstate.core.tasks import AnswerForm, TaskName
 from nextstate.util.errors import Unreadable
+from nextstate.util.generic import grouped
 
 PROGRESS_KEYS = ("score", "gameOver", "gameWon")
 
@@ -155,12 +156,10 @@ def check_remarks(query: Query, keys: Keys, attempt: Attempt, predicted: State) 
     if not (beside or attempt.remarks):
         return
     states = (query.state, predicted)
-    objects: dict[int, list[object]] = {}
-    for known in (*query.state.objects, *predicted.objects):
-        objects.setdefault(known.uuid, []).append(msgspec.structs.asdict(known))
+    objects = grouped((*query.state.objects, *predicted.objects), lambda known: known.uuid)
     for item in nested([beside, attempt.remarks]):
         if isinstance(item, dict) and "properties" in item and type(item.get("uuid")) is int:
-            namesakes = objects.get(item["uuid"], [])[:2]
+            namesakes = map(msgspec.structs.asdict, objects.get(item["uuid"], [])[:2])
             if not any(_quotes(item, known) for known in namesakes):
                 raise Unreadable("an object is changed outside the answer")
     for remark in attempt.remarks:

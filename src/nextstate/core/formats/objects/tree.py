@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 from nextstate.core.formats.objects.state import Object, State
 from nextstate.util.errors import WorldError
+from nextstate.util.generic import grouped
 
 
 class ImpossibleState(WorldError):
@@ -50,6 +51,15 @@ def children(objects: Sequence[Object]) -> list[list[int]]:
     return found
 
 
+def holders(held: Sequence[Sequence[int]]) -> list[int | None]:
+    """From `children`, the position of each object's holder."""
+    found: list[int | None] = [None] * len(held)
+    for holder, positions in enumerate(held):
+        for position in positions:
+            found[position] = holder
+    return found
+
+
 def continued(before: State, predicted: State, written: bool) -> State:
     """Make up for what no verdict asks of a prediction: order, next uuid and task text."""
     objects = predicted.objects
@@ -74,7 +84,8 @@ def _relisted(
     A list that is not in that order says nothing about its namesakes (a diff puts new objects
     last), so each of them stays with its earlier holder if it can.
     """
-    order = _depth_first(held)
+    roots = [position for position, holder in enumerate(holders(held)) if holder is None]
+    order = depth_first(held, roots)
     if order == list(range(len(objects))):
         return objects
     was_in = {
@@ -83,11 +94,8 @@ def _relisted(
         for child in positions
     }
     places = [(holder, slot) for holder in order for slot in range(len(held[holder]))]
-    free: dict[str, list[int]] = {}
-    for child in sorted(held[holder][slot] for holder, slot in places):
-        if not objects[child].contains:
-            free.setdefault(objects[child].name, []).append(child)
     places = [(holder, slot) for holder, slot in places if not objects[held[holder][slot]].contains]
+    free = grouped(sorted(held[at][slot] for at, slot in places), lambda child: objects[child].name)
     for only_stayers in (True, False):
         for holder, slot in list(places):
             namesakes = free[objects[held[holder][slot]].name]
@@ -97,13 +105,12 @@ def _relisted(
                     namesakes.remove(child)
                     places.remove((holder, slot))
                     break
-    return tuple(objects[position] for position in _depth_first(held))
+    return tuple(objects[position] for position in depth_first(held, roots))
 
 
-def _depth_first(held: Sequence[Sequence[int]]) -> list[int]:
-    inside = {child for positions in held for child in positions}
-    pending = [position for position in reversed(range(len(held))) if position not in inside]
-    order = []
+def depth_first(held: Sequence[Sequence[int]], roots: Sequence[int]) -> list[int]:
+    """The positions of some objects and of all inside them, as games list them."""
+    order, pending = [], [*reversed(roots)]
     while pending:
         order.append(pending.pop())
         pending += reversed(held[order[-1]])

@@ -7,9 +7,8 @@ from nextstate.data.readers.names import matching
 from nextstate.data.readers.traces.events import SAME_FILE, Event, Form, Part, Response, Tools, said
 from nextstate.data.readers.traces.fields import Fields, as_id, fields, first, objects
 from nextstate.data.readers.traces.openai import is_message, message_events
-from nextstate.data.readers.values.cells import nested_value
+from nextstate.data.readers.values.cells import at_path, nested_value
 from nextstate.data.readers.values.padding import is_padded_chat, without_nulls
-from nextstate.data.readers.values.paths import at_path
 
 _LISTS = "traj", "input", "trajectory", "conversation", "conversations", "chat", "history"
 """Beside `messages`, the keys that hold a chat if their items look like messages."""

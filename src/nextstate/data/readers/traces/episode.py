@@ -13,7 +13,7 @@ from nextstate.data.readers.names import normalized, world_name
 from nextstate.data.readers.traces.events import Unread
 from nextstate.data.readers.traces.fields import Fields
 from nextstate.data.readers.traces.pairing import TOLD, Exchange
-from nextstate.data.readers.values.paths import at_path
+from nextstate.data.readers.values.cells import at_path
 from nextstate.data.readers.values.scalars import as_name, is_blank
 
 _LABELS = {

@@ -21,7 +21,7 @@ from nextstate.data.readers.traces.fields import Fields
 from nextstate.data.readers.traces.files import folder_files, open_forms, plain_record, unwrapped
 from nextstate.data.readers.traces.pairing import pair
 from nextstate.data.readers.traces.repeats import Repeats, opening, prefixes
-from nextstate.data.readers.values.paths import at_path
+from nextstate.data.readers.values.cells import at_path
 from nextstate.util.errors import NextstateError
 from nextstate.util.files import spaced_json
 from nextstate.util.files.tables import read_table
