@@ -3,7 +3,7 @@
 import hashlib
 import shutil
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from functools import cached_property
 from io import BufferedRandom
@@ -116,10 +116,6 @@ class Log(Store):
             return index.paths()
         ids = list(index.ids)
         return ([ids[position] for position in path] for path in index.paths())
-
-    def task_of(self, row: Transition) -> Hashable:
-        task_id = self.task_ids.get((row.world, row.episode))
-        return ("id", task_id) if task_id else super().task_of(row)
 
     def episodes(self, world: str) -> dict[int, list[int]]:
         """The ids of each episode's rows, by its number in the world's index."""

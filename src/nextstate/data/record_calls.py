@@ -20,8 +20,7 @@ from nextstate.envs.tools.play import play_calls
 from nextstate.envs.tools.world import ToolWorld
 from nextstate.envs.world import World
 from nextstate.util.errors import NextstateError
-from nextstate.util.files import append_line, to_json
-from nextstate.util.files.writing import reporting_writes
+from nextstate.util.files import append_line, reporting_writes, to_json
 
 
 def call_line(row: Transition, episode: str, step: int, tools: Sequence[Schema]) -> LogLine:

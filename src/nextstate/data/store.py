@@ -91,7 +91,8 @@ class Store(ABC):
 
     def task_of(self, row: Transition) -> Hashable:
         """Equal for the runs of one task of an agent. An episode with no task stands alone."""
-        return row.before.task_text or ("episode", row.episode)
+        task_id = self.task_ids.get((row.world, row.episode))
+        return ("id", task_id) if task_id else row.before.task_text or ("episode", row.episode)
 
     def ceiling(self, keys: Iterable[RowKey], task: TaskName = "full") -> Ceiling | None:
         """The best possible accuracy on some rows, if their world may be random."""

@@ -14,7 +14,7 @@ from nextstate.envs.lifetime import OPENED
 from nextstate.envs.live import check_variants, close
 from nextstate.envs.tools.world import NO_OPTIONS, ToolOptions, ToolWorld, schemas_of
 from nextstate.envs.world import World
-from nextstate.util.errors import NextstateError, failure_in, unknown
+from nextstate.util.errors import NextstateError, call_or_refuse, unknown
 
 EXAMPLE_WORLD = "dishwasher"
 """It supplies the prompts' worked examples, so nothing is tested on it."""
@@ -81,11 +81,7 @@ def open_world(
         spec = item
         item, module = loading.load(spec)
     elif inspect.isclass(item) and issubclass(item, Environment):
-        problem = f"Cannot make a {item.__name__}"
-        try:
-            item = item()
-        except Exception as error:
-            raise NextstateError(failure_in(problem, error)) from error
+        item = call_or_refuse(f"Cannot make a {item.__name__}", item)
     if isinstance(item, Environment) and not isinstance(item, World):
         held = [given, *(vars(module).values() if module else ())]
         # The user may go on with an object of theirs.

@@ -4,12 +4,10 @@ import logging
 import os
 import pickle
 import socket
-import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, closing
 from dataclasses import dataclass
 from importlib.metadata import version
 from typing import TYPE_CHECKING, Any, Generic
@@ -19,6 +17,7 @@ from nextstate.util.errors import NextstateError, Stopped, Unanswered, require_e
 from nextstate.util.generic import K, R, T
 from nextstate.util.parallel import check_stop, pause
 from nextstate.util.terminal import tell
+from nextstate.util.workers import Workers
 
 if TYPE_CHECKING:
     from ray import ObjectRef
@@ -279,16 +278,10 @@ def _join(address: str) -> None:
     import ray
 
     # On a thread: `ray.init` has no time limit, and on the main one it takes over SIGTERM.
-    joined: Future[None] = Future()
-
-    def init() -> None:
-        try:
-            ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
-            joined.set_result(None)
-        except Exception as error:
-            joined.set_exception(error)
-
-    threading.Thread(target=init, daemon=True).start()
+    with closing(Workers()) as thread:
+        joined = thread.submit(
+            lambda: ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
+        )
     deadline = time.monotonic() + CONNECT_SECONDS
     while not joined.done():
         if time.monotonic() > deadline:

@@ -1,9 +1,11 @@
 """The errors that reach users as one message and an exit status, never as a traceback."""
 
 import traceback
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from difflib import get_close_matches
 from importlib.util import find_spec
+
+from nextstate.util.generic import T
 
 
 class NextstateError(Exception):
@@ -66,6 +68,14 @@ def failure_in(what: str, error: BaseException) -> str:
     ]
     place = f" ({theirs[-1].filename}, line {theirs[-1].lineno})" if theirs else ""
     return f"{what}: {type(error).__name__}: {error}{place}"
+
+
+def call_or_refuse(problem: str, function: Callable[..., T], *arguments: object) -> T:
+    """Call code that is not ours, and report its failure as bad input."""
+    try:
+        return function(*arguments)
+    except Exception as error:
+        raise NextstateError(failure_in(problem, error)) from error
 
 
 def check_format(place: object, found: int, ours: int) -> None:

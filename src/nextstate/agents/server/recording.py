@@ -19,7 +19,7 @@ from nextstate.core.transition import Transition
 from nextstate.data.record_calls import call_line
 from nextstate.envs.world import World
 from nextstate.util.errors import NextstateError, check_format
-from nextstate.util.files import append_line, to_json
+from nextstate.util.files import append_line, reporting_writes, to_json
 
 _SUFFIXES = ".jsonl", ".ndjson"
 _LINE_START = b'{"world":'
@@ -52,11 +52,9 @@ class CallLog(AbstractContextManager["CallLog"]):
         self.failure = ""
         self._path, self._tools, self._source = path, tools, source
         self._lock = threading.Lock()
-        try:
+        with reporting_writes(path):
             path.parent.mkdir(parents=True, exist_ok=True)
             self._file = path.open("a+b", buffering=0)
-        except OSError as error:
-            raise NextstateError(f"Cannot write {path}: {error.strerror}.") from None
         try:
             with self._locked():
                 self._check_kind(world)

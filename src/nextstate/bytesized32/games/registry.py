@@ -11,7 +11,7 @@ from pathlib import Path
 from types import ModuleType
 
 from nextstate.bytesized32.engine import Game
-from nextstate.util.errors import NextstateError, failure_in, unknown
+from nextstate.util.errors import NextstateError, call_or_refuse, unknown
 from nextstate.util.files import read_text
 
 ENTRY_POINTS = "nextstate.games"
@@ -102,10 +102,7 @@ def _load_entry_point(name: str) -> Game:
     point = _entry_points()[name]
     if name in builtin_names():
         raise NextstateError(f"The entry point {point.value}: {_taken(name)}")
-    try:
-        game = point.load()
-    except Exception as error:
-        raise NextstateError(failure_in(f"Cannot load the game {point.value}", error)) from error
+    game = call_or_refuse(f"Cannot load the game {point.value}", point.load)
     if not isinstance(game, Game) or game.name != name:
         raise NextstateError(f"The entry point {point.value} must be a Game named {name!r}.")
     return game

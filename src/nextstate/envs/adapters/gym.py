@@ -7,6 +7,7 @@ from ast import literal_eval
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass
+from functools import partial
 from importlib import import_module
 from typing import Any
 
@@ -18,7 +19,11 @@ from nextstate.core.environment import Environment
 from nextstate.core.json_values import Json, encode
 from nextstate.core.step import Step
 from nextstate.envs.adapters.gym_drivers import driver_for
-from nextstate.util.errors import NextstateError, WorldError, failure_in, require_extra
+from nextstate.util.errors import (
+    WorldError,
+    call_or_refuse,
+    require_extra,
+)
 
 _BLOCK = 624
 
@@ -31,11 +36,10 @@ def open_gym(place: str) -> Environment:
         import_module("minigrid")
     keywords: dict[str, Any] = {"max_episode_steps": -1, "disable_env_checker": True}
     keywords |= {key: _parse_keyword(text) for key, _, text in (o.partition("=") for o in options)}
-    try:
-        with _seeded_globals(0):
-            env = gymnasium.make(id, **keywords)
-    except Exception as error:
-        raise NextstateError(failure_in(f"Gymnasium cannot make {id!r}", error)) from error
+    with _seeded_globals(0):
+        env = call_or_refuse(
+            f"Gymnasium cannot make {id!r}", partial(gymnasium.make, **keywords), id
+        )
     return Gym(place, env)
 
 

@@ -14,7 +14,7 @@ from textworld import Game
 from nextstate.core.environment import Environment
 from nextstate.core.step import Step
 from nextstate.envs.adapters.textworld_logic import Logic, first_facts
-from nextstate.util.errors import NextstateError, failure_in
+from nextstate.util.errors import NextstateError, call_or_refuse
 from nextstate.util.files import digest, read_text
 
 _RULES = """\
@@ -147,11 +147,8 @@ class TextWorld(Environment):
         return list(self._load(variant).walkthrough or [])
 
     def _load(self, variant: int) -> Any:
-        try:
-            return Game.load(str(self._games[variant]))
-        except Exception as error:
-            problem = f"{self._games[variant]} is no game of TextWorld's"
-            raise NextstateError(failure_in(problem, error)) from error
+        path = str(self._games[variant])
+        return call_or_refuse(f"{path} is no game of TextWorld's", Game.load, path)
 
     def _interpreter(self, variant: int) -> Interpreter:
         if self._running is None or self._running[0] != variant:

@@ -11,7 +11,7 @@ from pathlib import Path
 import msgspec
 
 from nextstate.util.errors import NextstateError, Stopped
-from nextstate.util.files import append_line, bad_json, to_json
+from nextstate.util.files import append_line, bad_json, reporting_writes, to_json
 from nextstate.util.generic import T
 
 _SYNC_SECONDS = 1.0
@@ -69,13 +69,11 @@ class Journal(AbstractContextManager["Journal"]):
         self._waiting: list[object] = []
         size = max((end for _, end, _ in _whole_lines(path)), default=0)
         self._synced = time.monotonic()
-        try:
+        with reporting_writes(path):
             self._file = path.open("a+b", buffering=0)
             self._file.truncate(size)
             self._file.seek(max(size - 1, 0))
             unfinished = self._file.read(1) not in (b"", b"\n")
-        except OSError as error:
-            raise NextstateError(f"Cannot write {path}: {error.strerror}.") from None
         if unfinished:
             self._write(b"\n")
 

@@ -64,10 +64,7 @@ _Plain = str | int | float | bool | None
 _pairs = _json(tuple[tuple[_Plain, _Plain], ...])
 _progress_key = _one_of(PROGRESS_KEYS)
 
-
-@means.of_scene
-def _mentioned(scene: Scene, kind: str) -> list[int]:
-    return mentions.mentioned(scene, kind)[:1]
+_mentioned = means.of_scene(mentions.mentioned)
 
 
 _O = Operator
@@ -90,7 +87,7 @@ OPERATORS: dict[str, Operator] = {
     "mentioned": _O(
         "o>o",
         "the {data} that the task names (or else {0})",
-        lambda case, kind, usual: (*_mentioned(case, kind), usual)[0],
+        lambda case, kind, usual: (*_mentioned(case, kind)[:1], usual)[0],
     ),
     "enclosing": _O("o>o", "the {data} around {0}", means.enclosing),
     "referent": _O(

@@ -14,6 +14,7 @@ from nextstate.util.files.writing import (
     digest,
     replacing,
     replacing_together,
+    reporting_writes,
     spaced_json,
     to_json,
     write_bytes,
@@ -21,4 +22,4 @@ from nextstate.util.files.writing import (
 
 __all__ = ["MAX_RECORD", "Versioned", "bad_json", "read_json", "read_records", "read_text"]
 __all__ += ["append_line", "cache_folder", "digest", "replacing", "replacing_together"]
-__all__ += ["spaced_json", "to_json", "write_bytes"]
+__all__ += ["reporting_writes", "spaced_json", "to_json", "write_bytes"]

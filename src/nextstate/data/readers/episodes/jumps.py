@@ -24,7 +24,7 @@ class States:
     """Compares the states of rows. `starts` are rows that are known to begin an episode."""
 
     def __init__(self, state_at: Callable[[int], object], starts: Sequence[int]) -> None:
-        self._features = cache(lambda position: _flattened(state_at(position)))
+        self._features = cache(lambda row: dict(islice(_leaves(state_at(row), ()), _MAX_FEATURES)))
         self._starts = starts
 
     def verdict(
@@ -128,10 +128,6 @@ class States:
 
 def _differing(one: Features, other: Features) -> set[Hashable]:
     return {path for path, _ in one.items() ^ other.items()}
-
-
-def _flattened(state: object) -> Features:
-    return dict(islice(_leaves(state, ()), _MAX_FEATURES))
 
 
 def _leaves(value: object, path: tuple[Hashable, ...]) -> Iterator[tuple[Hashable, object]]:
