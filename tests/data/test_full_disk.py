@@ -45,3 +45,23 @@ def test_a_full_temporary_folder_gives_one_error(tmp_path, make, call):
     )
     [line] = done.stderr.splitlines()
     assert done.returncode and "temporary folder" in line and "TMPDIR" in line
+
+
+FILLS_LATER = """
+import resource, sys, nextstate
+from nextstate.data.dataset import load_dataset
+rows = load_dataset(sys.argv[1]).rows
+resource.setrlimit(resource.RLIMIT_FSIZE, (9, 9))
+try:
+    list(rows)
+except nextstate.NextstateError as error:
+    sys.exit(f"Error: {error}")
+"""
+
+
+def test_no_room_for_the_open_values_of_a_trace_gives_one_error(tmp_path):
+    call = {"name": "get_user", "arguments": {}}
+    rows = [{"episode": n, "action": call, "next_observation": f"u{n}@x.org"} for n in range(9)]
+    command = [sys.executable, "-B", "-c", FILLS_LATER, saved(tmp_path / "calls.jsonl", rows)]
+    [line] = subprocess.run(command, capture_output=True, text=True).stderr.splitlines()
+    assert "temporary folder" in line
