@@ -19,11 +19,7 @@ from nextstate.core.environment import Environment
 from nextstate.core.json_values import Json, encode
 from nextstate.core.step import Step
 from nextstate.envs.adapters.gym_drivers import driver_for
-from nextstate.util.errors import (
-    WorldError,
-    call_or_refuse,
-    require_extra,
-)
+from nextstate.util.errors import WorldError, call_or_refuse, require_extra
 
 _BLOCK = 624
 
