@@ -9,7 +9,7 @@ import pytest
 
 from nextstate.models.ledger import account
 from nextstate.util.errors import Stopped
-from tests.models.helpers import ask, ask_all, opened, prompt, rows
+from tests.models.helpers import BOTH, ask, ask_all, opened, prompt, rows
 from tests.models.stub import Stub
 from tests.test_docs import ROOT
 
@@ -52,6 +52,28 @@ def test_a_program_that_leaves_its_model_open_still_exits():
         command = [sys.executable, "-c", UNCLOSED, stub.url]
         done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, timeout=120)
     assert (done.returncode, done.stdout) == (0, "{}\n")
+
+
+IN_THE_BACKGROUND = """
+import sys, threading
+from types import SimpleNamespace
+from tests.models.helpers import ask
+
+def work():
+    threading.main_thread().join()
+    print(ask(SimpleNamespace(url=sys.argv[1]), sys.argv[2]).text)
+
+threading.Thread(target=work).start()
+"""
+
+
+@pytest.mark.parametrize("spec", BOTH)
+def test_a_thread_can_ask_after_the_main_one_has_ended(spec):
+    with Stub() as stub:
+        url = stub.url.replace("127.0.0.1", "localhost")
+        command = [sys.executable, "-c", IN_THE_BACKGROUND, url, spec]
+        done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, timeout=120)
+    assert done.stdout == "{}\n", done.stderr
 
 
 def test_threads_that_ask_the_same_at_once_pay_once():

@@ -10,9 +10,19 @@ import sys
 import threading
 from collections.abc import Awaitable, Callable, Coroutine
 from concurrent.futures import Future
+from contextlib import closing
 from functools import cache
+from typing import TypeVarTuple
 
 from nextstate.util.generic import T
+from nextstate.util.workers import Workers
+
+if sys.platform == "win32":
+    from asyncio import ProactorEventLoop as SystemLoop
+else:
+    from asyncio import SelectorEventLoop as SystemLoop
+
+_Arguments = TypeVarTuple("_Arguments")
 
 _POLL_SECONDS = 0.2
 """Seconds between a waiting task's looks at whether the run must stop."""
@@ -81,10 +91,23 @@ def wake() -> None:
     _waiting.clear()
 
 
+class _Loop(SystemLoop):
+    """Does blocking work, such as looking up a host, on daemon threads.
+
+    An executor takes no work once the main thread has ended, though a run may go on in another.
+    """
+
+    def run_in_executor(
+        self, executor: object, func: Callable[[*_Arguments], T], *args: *_Arguments
+    ) -> asyncio.Future[T]:
+        with closing(Workers()) as thread:
+            return asyncio.wrap_future(thread.submit(lambda: func(*args)), loop=self)
+
+
 @cache
 def _loop_of(process: int) -> asyncio.AbstractEventLoop:
     """A forked process has no thread of its parent's, and so needs a loop of its own."""
     _waiting.clear()
-    loop = asyncio.new_event_loop()
+    loop = _Loop()
     threading.Thread(target=loop.run_forever, name=_THREAD, daemon=True).start()
     return loop
