@@ -165,7 +165,7 @@ def _(inputs):
     return Call("mcp_calls", ours, 1, calls), Call("mcp_calls", empty, 1, calls)
 
 
-@case("transfer", "`, the shop", MCP)
+@case("transfer", "`, the shop", "The MCP client makes three calls for each agent and task")
 def _(inputs):
     def learn(out):
         log = out.with_suffix(".jsonl")
