@@ -33,6 +33,20 @@ def test_a_forked_process_can_ask_after_its_parent_has():
     assert (child.exitcode, len(stub.requests)) == (0, 2)
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="Only Linux forks a process with threads.")
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_a_forked_process_can_use_its_parents_open_model():
+    with Stub() as stub, opened(stub, cache=False, timeout=20) as model:
+        model.complete(prompt("before"))
+        child = multiprocessing.get_context("fork").Process(
+            target=model.complete, args=[prompt("child")], daemon=True
+        )
+        child.start()
+        child.join(120)
+        model.complete(prompt("after"))
+    assert (child.exitcode, len(stub.requests), stub.connections) == (0, 3, 2)
+
+
 UNCLOSED = """
 import sys
 from types import SimpleNamespace

@@ -54,6 +54,7 @@ class Transport:
         self._tls = httpx2.create_ssl_context()
         self._clients: list[Any] = []
         self._idle = [self._new_client()]
+        self._process = os.getpid()
         self._finished = 0
         self._alive_at = 0.0
 
@@ -88,6 +89,7 @@ class Transport:
 
         One for all would search its pool of connections at every request.
         """
+        self._forget_inherited()
         client = self._idle.pop() if self._idle else self._new_client()
         try:
             yield client
@@ -97,8 +99,14 @@ class Transport:
             self._idle.append(client)
 
     async def close(self) -> None:
+        self._forget_inherited()
         for client in self._clients:
             await client.close()
+
+    def _forget_inherited(self) -> None:
+        """In a forked process, the connections are still the parent's, and those of its loop."""
+        if self._process != os.getpid():
+            self._process, self._clients, self._idle = os.getpid(), [], []
 
     async def _exchange(
         self, client: Any, url: str, body: JsonObject, stream: StreamedReply
