@@ -1,10 +1,10 @@
 """Every command's CPU time, as a ratio to its plainest baseline. Run it from the checkout:
 
-    python -m benchmarks.speed "$NEXTSTATE_TEST_DATA" [--only 'run|report'] [--repeats 3]
+    python -m benchmarks.speed "$NEXTSTATE_TEST_DATA" [--only 'run|report']
 
 It prints the table of docs/development.md. The command line's figure is for whole processes, with
 start-up and workers. Python's is for the call alone, after one like it on the small input. Each is
-the least of the repeats, in which the command and its baseline take turns.
+the least of up to five runs, in which the command and its baseline take turns.
 """
 
 import argparse
@@ -15,6 +15,7 @@ import subprocess
 import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory, TemporaryFile
+from time import monotonic
 
 from benchmarks.speed_cases import Call, cases
 from benchmarks.speed_inputs import Inputs
@@ -22,6 +23,7 @@ from nextstate.cli.commands import COMMANDS
 from tests.models.stub import Stub
 
 CHILD = [sys.executable, str(Path(__file__).with_name("speed_calls.py"))]
+MOST_RUNS, SECONDS_FOR_REPEATS = 5, 4
 UNTIMED = {"data download", "human test"}
 """One waits for the network, and the other for a person."""
 
@@ -71,13 +73,15 @@ def figure(number: float) -> str:
     return f"{number:,.0f}" if number >= 10 else f"{number:.{1 if number >= 1 else 2}f}"
 
 
-def measure(case, sizes: list[Inputs], repeats: int) -> list[str]:
+def measure(case, sizes: list[Inputs]) -> list[str]:
     """The ratios of each way at each size, and then the command line's seconds."""
     pairs = [case.calls(inputs) for inputs in sizes]
     ratios, seconds = [], []
     for way in (as_process, as_function):
         for pair in pairs:
-            times = [list(map(way, pair, pairs[0])) for _ in range(repeats)]
+            times, end = [], monotonic() + SECONDS_FOR_REPEATS
+            while not times or (len(times) < MOST_RUNS and monotonic() < end):
+                times.append(list(map(way, pair, pairs[0])))
             ours, baseline = map(min, zip(*times, strict=True))
             ratios.append(figure(ours / baseline))
             seconds.append(figure(ours))
@@ -88,7 +92,6 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("data", type=Path, help="the reference data")
     parser.add_argument("--only", default="", help="a pattern for the first column")
-    parser.add_argument("--repeats", type=int, default=3)
     given = parser.parse_args()
     if missing := COMMANDS.keys() - UNTIMED - {case.command for case in cases}:
         sys.exit(f"No case times {', '.join(sorted(missing))}.")
@@ -102,7 +105,7 @@ def main() -> None:
         ]
         for case in cases:
             if re.search(given.only, case.title):
-                cells = [case.title, case.baseline, *measure(case, sizes, given.repeats)]
+                cells = [case.title, case.baseline, *measure(case, sizes)]
                 print(f"| {' | '.join(cells)} |", flush=True)
 
 

@@ -111,12 +111,8 @@ class FactsFormat(JsonBasedFormat[Facts]):
 
     def render(self, query: Query, history: int) -> Rendering:
         """The facts that are `near` name an argument of the action, or have no arguments."""
-        named = set(_WORDS(action_text(query.action))[1:])
-        near = []
-        for fact in query.state:
-            arguments = _WORDS(fact)[1:]
-            if not arguments or named.intersection(arguments):
-                near.append(fact)
+        named = _arguments(action_text(query.action))
+        near = [fact for fact in query.state if not (own := _arguments(fact)) or own & named]
         rendering = super().render(query, history)
         rendering.fields.update(facts=query.state, near=near)
         return rendering
@@ -143,6 +139,11 @@ class FactsFormat(JsonBasedFormat[Facts]):
 
     def lines(self, step: Step[Facts]) -> list[str]:
         return list(step.state)
+
+
+@lru_cache(maxsize=_CACHE_SIZE)
+def _arguments(phrase: str) -> frozenset[str]:
+    return frozenset(_WORDS(phrase)[1:])
 
 
 @lru_cache(maxsize=_CACHE_SIZE)
