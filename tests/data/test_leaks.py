@@ -127,3 +127,11 @@ def test_a_users_template_named_compact_is_still_theirs(cli):
     log = saved(Path("log.jsonl"), TEST)
     cli("data", "export", log, "--template", "compact", "--out", "pairs.jsonl")
     assert load(Path("pairs.jsonl"))[0]["prompt"] == "Mine: up"
+
+
+@pytest.mark.parametrize("task", ["full", "action"])
+def test_a_logs_change_under_another_action_counts_in_either_task(task):
+    opened = {"state": {"door": "shut"}, "next_state": {"door": "open"}}
+    train, test = ([opened | {"action": action}] for action in ("push", "pull"))
+    found = nextstate.overlap(train, test, task=task)
+    assert (found.same_prompt, found.same_change) == (0, 1)

@@ -37,9 +37,7 @@ class Exclusion:
         self._shape = self._shape or row.shape
         for phase, key in input_keys(row, self._shape).items():
             self._inputs[phase].add(key)
-        self._changes.add(change_key(row, "full", self._shape))
-        if row.acted:
-            self._changes.add(change_key(row, "action", self._shape))
+        self._changes.update(change_key(row, task, self._shape) for task in ("full", "action"))
 
     def update(self, other: "Exclusion") -> None:
         """Keep out all that another keeps out."""
