@@ -70,7 +70,7 @@ def as_function(call: Call, warm_up: Call) -> float:
 
 
 def figure(number: float) -> str:
-    return f"{number:,.0f}" if number >= 10 else f"{number:.{1 if number >= 1 else 2}f}"
+    return f"{number:,.0f}" if number >= 9.95 else f"{number:.{1 if number >= 1 else 2}f}"
 
 
 def measure(case, sizes: list[Inputs]) -> list[str]:
