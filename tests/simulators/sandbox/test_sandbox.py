@@ -54,9 +54,9 @@ def test_a_variable_is_seen_neither_from_the_build_nor_from_the_call(tmp_path, b
         "import sys; from nextstate.simulators.sandbox.host import Program\n"
         "print(bytes(Program(sys.argv[1]).call('step', [0, 0]).value))"
     )
-    (built,) = built_sandbox.glob("*.cwasm")
     (tmp_path / "sandbox").mkdir()
-    (tmp_path / "sandbox" / built.name).write_bytes(built.read_bytes()[:5000])
+    for kept in built_sandbox.glob("*.cwasm"):  # Builds of older sources stay in the cache.
+        (tmp_path / "sandbox" / kept.name).write_bytes(kept.read_bytes()[:5000])
     variables = os.environ | {"NEXTSTATE_CACHE": str(tmp_path), "MY_KEY": "hunter2"}
     done = subprocess.run(
         [sys.executable, "-c", script, program], env=variables, capture_output=True, text=True
@@ -65,7 +65,8 @@ def test_a_variable_is_seen_neither_from_the_build_nor_from_the_call(tmp_path, b
     assert "Building the sandbox" in done.stderr
     assert re.search(r"s: step 1 of 2.*s: step 2 of 2.*s: the sandbox is built", done.stderr, re.S)
     assert done.stdout.count("\n") == 1
-    assert b"hunter2" not in done.stdout.encode() + (tmp_path / "sandbox" / built.name).read_bytes()
+    (built,) = (path for path in tmp_path.glob("sandbox/*.cwasm") if path.stat().st_size > 5000)
+    assert b"hunter2" not in done.stdout.encode() + built.read_bytes()
 
 
 @pytest.mark.parametrize("module", ["socket", "_socket"])
