@@ -19,8 +19,10 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from nextstate.bytesized32.data.stats import LEFT_OUT_OF_TABLE_1
+from nextstate.bytesized32.data.stats import LEFT_OUT_OF_TABLE_1, PUBLISHED
 from nextstate.bytesized32.games.registry import builtin_names
+
+MAX_MEGABYTES = 300
 
 
 class Measured(NamedTuple):
@@ -80,6 +82,7 @@ def main() -> None:
 
     rows, allowed = yardstick(arguments.data / "recorded/corpus.jsonl.xz")
     print(f"json.loads and json.dumps: {rows:,} rows, {allowed:.1f} CPU s", flush=True)
+    results = []
     for out, *flags in (
         ["rows.jsonl"],
         ["rows.jsonl", "--workers", "2"],
@@ -87,7 +90,7 @@ def main() -> None:
         ["rows.jsonl.gz", "--variants", arguments.variants],
         ["rows.jsonl", "--only-walks", "--walks", "10"],
     ):
-        result = crawl(paths, out, *flags)
+        results.append(result := crawl(paths, out, *flags))
         ratio = result.cpu / result.rows / (allowed / rows)
         print(
             f"{' '.join([out, *flags])}: {result.rows:,} rows, {result.cpu:.1f} CPU s "
@@ -95,6 +98,15 @@ def main() -> None:
             f"{result.megabytes:.0f} MB",
             flush=True,
         )
+    *same, large, _walks = results
+    targets = {
+        "the paper's rows": all(r.rows == rows == PUBLISHED.transitions for r in same),
+        "no more CPU than the yardstick": all(r.cpu <= allowed for r in same),
+        "ten times the rows": large.rows >= 10 * rows,
+        f"under {MAX_MEGABYTES} MB": all(r.megabytes < MAX_MEGABYTES for r in results),
+    }
+    if missed := [target for target, met in targets.items() if not met]:
+        sys.exit(f"Missed: {', '.join(missed)}.")
 
 
 if __name__ == "__main__":
