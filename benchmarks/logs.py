@@ -23,7 +23,11 @@ READ = "import json, sys\nfor line in open(sys.argv[1], encoding='utf-8'): json.
 
 def lengthen(source, target, rows, megabytes):
     records = [json.loads(text) for _, text in read_table(source)]
-    copies = (r | {"episode": f"{r['episode']}/{n}"} for n in itertools.count() for r in records)
+    copies = (
+        record | {"episode": f"{record.get('episode', line)}/{copy}"}  # A trace's line is one.
+        for copy in itertools.count()
+        for line, record in enumerate(records)
+    )
     size = 0
     with target.open("w", encoding="utf-8") as file:
         for count, record in enumerate(copies, 1):

@@ -1,16 +1,16 @@
 """The small and the large inputs of speed.py, each made when a case first asks for it."""
 
 import json
-import lzma
 from functools import cached_property
-from itertools import count, cycle, islice
+from itertools import cycle, islice
 from pathlib import Path
 
 import nextstate
+from benchmarks.logs import lengthen
 from tests.models.stub import Stub
 
 EXAMPLES = Path(__file__).resolve().parent.parent / "examples"
-SMALL_ROWS, LARGE_ROWS, MOST_BYTES = 200, 100_000, 100_000_000
+SMALL_ROWS, LARGE_ROWS, MEGABYTES = 200, 100_000, 100
 LOGS = {
     "text": "worlds/textworld-express-train",
     "facts": "worlds/pddl-depots-train",
@@ -35,23 +35,8 @@ class Inputs:
         if kind == "trace":  # A line is an episode of about 20 calls.
             most //= 20
         rows = self.size(10 if kind == "trace" else SMALL_ROWS, most)
-        path = self.folder / f"{kind}-{rows}.jsonl"
-        if path.exists():
-            return path
-        with lzma.open(self.reference / f"{LOGS[kind]}.jsonl.xz") as lines:
-            records = list(map(json.loads, lines))
-        copies = (
-            record | {"episode": f"{record.get('episode', line)}/{copy}"}
-            for copy in count()
-            for line, record in enumerate(records)
-        )
-        size = 0
-        with path.open("w", encoding="utf-8") as file:
-            for record in islice(copies, rows):
-                size += file.write(json.dumps(record) + "\n")
-                if size > MOST_BYTES:
-                    break
-        return path
+        source = self.reference / f"{LOGS[kind]}.jsonl.xz"
+        return self.made(f"{kind}-{rows}.jsonl", lambda out: lengthen(source, out, rows, MEGABYTES))
 
     def made(self, name: str, make) -> Path:
         """A file or folder that `make` writes, once."""
